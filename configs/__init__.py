@@ -1,0 +1,1 @@
+"""Presets: one base config, and what each preset changes."""

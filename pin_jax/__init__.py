@@ -1,0 +1,1 @@
+"""A fast dialogue state tracker in JAX and Flax."""

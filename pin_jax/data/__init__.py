@@ -1,0 +1,1 @@
+"""Files to dialogues, and dialogues to batches. Nothing here knows a model."""

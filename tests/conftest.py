@@ -1,0 +1,18 @@
+import os
+from pathlib import Path
+
+import pytest
+
+os.environ["NO_GCE_CHECK"] = "true"
+os.environ.setdefault("JAX_NUM_CPU_DEVICES", "8")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of real corpora and golden files, which is no part of the repository."""
+    folder = Path(os.environ.get("PIN_JAX_SHARED", Path(__file__).parents[2] / "shared"))
+    if not folder.is_dir():
+        reason = f"no reference data in {folder}; set PIN_JAX_SHARED"
+        # A hosted CI has no such folder either, so it asks for the data by naming it.
+        (pytest.fail if "PIN_JAX_SHARED" in os.environ else pytest.skip)(reason)
+    return folder.resolve()
