@@ -1,6 +1,7 @@
 """The one form that every reader gives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 State = dict[str, str]
 """The filled slots and their values."""
@@ -16,6 +17,8 @@ class Turn:
     user: str
     system: str = ""
     state: State | None = None
+    spellings: dict[str, list[str]] | None = None
+    """Further spellings that the corpus accepts for a slot's value."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,3 +29,14 @@ class Dialogue:
     id: str = ""
     normalised: bool = False
     """Whether the text has been through MultiWOZ's normalisation, which must not run twice."""
+    multiwoz: bool = False
+    """Whether the labels are MultiWOZ's: prepared by its rules, and tracked for its 30 slots only."""
+    unpaired: bool = False
+    """Whether the source ends on a user utterance that has no answer, and so no label."""
+    record: dict[str, Any] | None = field(default=None, compare=False, repr=False)
+    """The JSON object of a dialogue in the project's own format, which `predict` writes back."""
+
+
+def filled(state: State) -> State:
+    """The state without the slots that are labelled with a literal `none`."""
+    return {slot: value for slot, value in state.items() if value != NONE}

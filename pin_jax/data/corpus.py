@@ -1,0 +1,198 @@
+"""Loads a corpus from a file, a folder, an archive or a name, for training, scoring or prediction."""
+
+import contextlib
+import gc
+import hashlib
+import json
+import logging
+import os
+import random
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from pin_jax.data.demo import demo_splits
+from pin_jax.data.dialogue import Dialogue
+from pin_jax.data.json_input import STDIN
+from pin_jax.data.label_checks import LABELS, check_slots, check_whole_states, labelled_turns, tracked_slots
+from pin_jax.data.readers.layouts import read_file
+from pin_jax.data.readers.own import as_record
+from pin_jax.data.sources import SPLITS, Source, find_files
+from pin_jax.data.text import rules_for
+from pin_jax.errors import UserError
+
+__all__ = [
+    "Corpus",
+    "check_slots",
+    "evaluation_split",
+    "load_corpus",
+    "read_dialogues",
+    "stream_dialogues",
+    "training_corpus",
+]
+
+DEMO = "demo"
+Splits = dict[str, list[Dialogue]]
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Corpus:
+    splits: Splits
+    slots: tuple[str, ...]
+    """The slots that are tracked."""
+    text: str
+    """The name of the text rules that a model trained on it records."""
+    fingerprint: str
+    """A hash of the dialogues as read, whatever their file is called and before a tenth is set aside."""
+
+
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Parsing makes millions of objects and no cycles; looking for some would take half the time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+def _locate(source: str) -> Source | None:
+    """The source's files, downloaded if it is a corpus name; the demo corpus has none."""
+    source = os.fspath(source)
+    if source == DEMO:
+        return None
+    if source != STDIN and not os.path.exists(os.path.expanduser(source)):
+        raise UserError(f"{source}: no such file or folder")
+    return find_files(source)
+
+
+def _dialogues(files: Source | None, labels: str) -> Iterator[tuple[str, Dialogue]]:
+    """Each dialogue with its split, in the source's order."""
+    if labels not in LABELS:
+        raise UserError(f"data.labels is {labels!r}; choose from {', '.join(LABELS)}")
+    if files is None:
+        yield from ((split, dialogue) for split, dialogues in demo_splits().items() for dialogue in dialogues)
+        return
+    listed = {
+        line.strip().removesuffix(".json"): split
+        for split, file in files.id_lists.items()
+        for line in file.lines()
+    }
+    for split, file in files.files:
+        for own_split, dialogue in read_file(file, changes=labels == "changes"):
+            yield own_split or listed.get(dialogue.id.removesuffix(".json"), split), dialogue
+
+
+@_collector_paused()
+def _read_splits(files: Source | None, source: str, labels: str) -> Splits:
+    splits: Splits = {split: [] for split in SPLITS}
+    for split, dialogue in _dialogues(files, labels):
+        splits.setdefault(split, []).append(dialogue)
+    if not any(splits.values()):
+        raise UserError(f"{source}: holds no dialogues")
+    return {split: dialogues for split, dialogues in splits.items() if dialogues}
+
+
+def _fingerprint(splits: Splits) -> str:
+    digest = hashlib.sha256()
+    for split, dialogues in splits.items():
+        # The name of a lone split comes from its file's name.
+        digest.update(split.encode() if len(splits) > 1 else b"")
+        for dialogue in dialogues:
+            digest.update(json.dumps(as_record(dialogue), sort_keys=True).encode())
+    return digest.hexdigest()[:32]
+
+
+@_collector_paused()
+def _load(files: Source | None, source: str, labels: str) -> Corpus:
+    splits = _read_splits(files, source, labels)
+    dialogues = [dialogue for split in splits.values() for dialogue in split]
+    if labels == "state":
+        check_whole_states(dialogues, source)
+    return Corpus(splits, tracked_slots(dialogues), rules_for(dialogues), _fingerprint(splits))
+
+
+def load_corpus(source: str, *, labels: str = "state") -> Corpus:
+    """Every split of a source, as it is."""
+    return _load(_locate(source), source, labels)
+
+
+def _training_splits(splits: Splits) -> Splits:
+    """A lone split is trained on whatever it is called. Where there is no dev, a seeded tenth serves."""
+    if len(splits) == 1:
+        splits = {"train": next(iter(splits.values()))}
+    if "dev" in splits or "train" not in splits:
+        return splits
+    train = splits["train"]
+    labelled = [index for index, dialogue in enumerate(train) if labelled_turns([dialogue])]
+    # Python keeps `random()` the same for a seed across versions, but not `sample` or `shuffle`.
+    rng = random.Random(0)
+    aside = set(sorted(labelled, key=lambda _: rng.random())[: max(1, len(labelled) // 10)])
+    return splits | {
+        "train": [dialogue for index, dialogue in enumerate(train) if index not in aside],
+        "dev": [train[index] for index in sorted(aside)],
+    }
+
+
+def _for_training(corpus: Corpus, source: str) -> Corpus:
+    splits = _training_splits(corpus.splits)
+    if "train" not in splits:
+        raise UserError(f"{source}: has no train split, only {' and '.join(splits)}")
+    if not corpus.slots or not labelled_turns(splits["train"] + splits["dev"]):
+        raise UserError(f'{source}: nothing to learn from, since no turn has a "state" that fills a slot')
+    for split in ("train", "dev"):
+        if not labelled_turns(splits[split]):
+            raise UserError(
+                f"{source}: no labelled dialogue is left for {split}; train and dev each need one"
+            )
+    if len(corpus.splits) == 1 or "dev" not in corpus.splits:
+        logger.info(
+            "%s has no dev split: a seeded tenth (%d dialogues) is set aside", source, len(splits["dev"])
+        )
+    return replace(corpus, splits=splits)
+
+
+def training_corpus(source: str, *, labels: str = "state", data_dir: str | None = None) -> Corpus:
+    """A corpus with train and dev splits."""
+    return _for_training(load_corpus(source, labels=labels), source)
+
+
+def _split(splits: Splits, split: str) -> list[Dialogue]:
+    if len(splits) == 1:
+        return next(iter(splits.values()))
+    if split not in splits:
+        raise UserError(f"the data has no {split!r} split; choose from {', '.join(splits)}")
+    return splits[split]
+
+
+def evaluation_split(corpus: Corpus, split: str | None, trained_on: str) -> list[Dialogue]:
+    """The dialogues to score a model on; `trained_on` is the fingerprint of its training corpus."""
+    split = split or "test"
+    if split not in (*SPLITS, *corpus.splits):
+        raise UserError(f"unknown split {split!r}; choose from {', '.join(SPLITS)}")
+    if corpus.fingerprint != trained_on:
+        return _split(corpus.splits, split)
+    splits = _training_splits(corpus.splits)
+    if len(corpus.splits) == 1 and split == "test":
+        split = "dev"
+    if split == "dev" and splits["dev"] is not corpus.splits.get("dev"):
+        logger.info(
+            "The model was trained on this data: using only the tenth set aside (%d dialogues)",
+            len(splits["dev"]),
+        )
+    return _split(splits, split)
+
+
+def read_dialogues(source: str, split: str | None = None, *, labels: str = "state") -> list[Dialogue]:
+    """The dialogues of one split or, by default, all of them. A file that holds one split is used whole."""
+    if split is not None:
+        return _split(_read_splits(_locate(source), source, labels), split)
+    with _collector_paused():
+        return list(stream_dialogues(source, labels=labels))
+
+
+def stream_dialogues(source: str, *, labels: str = "state") -> Iterator[Dialogue]:
+    """Every dialogue of a source, in its order. JSON Lines are read lazily, and `-` is standard input."""
+    return (dialogue for _, dialogue in _dialogues(_locate(source), labels))

@@ -1,0 +1,62 @@
+"""What a set of dialogues is labelled with, and the mistakes in labels that would otherwise pass silently."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+
+from pin_jax.data import multiwoz_labels
+from pin_jax.data.dialogue import Dialogue, filled
+from pin_jax.errors import UserError
+
+LABELS = ("state", "changes", "as-is")
+"""Whole states; each turn's changes; whole states that are meant to lose their slots."""
+_FEWEST_SLOTS_TO_JUDGE = 5
+
+
+def labelled_turns(dialogues: Iterable[Dialogue]) -> int:
+    return sum(turn.state is not None for dialogue in dialogues for turn in dialogue.turns)
+
+
+def _labelled_slots(dialogues: Iterable[Dialogue]) -> set[str]:
+    return {
+        slot for dialogue in dialogues for turn in dialogue.turns if turn.state for slot in filled(turn.state)
+    }
+
+
+def tracked_slots(dialogues: Sequence[Dialogue]) -> tuple[str, ...]:
+    """MultiWOZ's 30 slots for its dialogues, and every slot that is filled somewhere for others."""
+    slots = _labelled_slots(dialogue for dialogue in dialogues if not dialogue.multiwoz)
+    if any(dialogue.multiwoz for dialogue in dialogues):
+        slots.update(multiwoz_labels.SLOTS)
+    return tuple(sorted(slots))
+
+
+def check_whole_states(dialogues: Iterable[Dialogue], source: str) -> None:
+    """Stop at labels that look like each turn's changes, which would teach a tracker to forget."""
+    total = vanished = 0
+    for dialogue in dialogues:
+        if dialogue.record is not None:
+            states = [turn.state for turn in dialogue.turns if turn.state is not None]
+            for before, after in itertools.pairwise(states):
+                slots = filled(before).keys()
+                total += len(slots)
+                vanished += len(slots - after.keys())
+    if total >= _FEWEST_SLOTS_TO_JUDGE and 2 * vanished > total:
+        raise UserError(
+            f'{source}: {vanished / total:.0%} of the filled slots are gone a turn later. If each "state" holds '
+            "only that turn's changes, set data.labels=changes; if it is the whole state, set data.labels=as-is"
+        )
+
+
+def _some(slots: Iterable[str]) -> str:
+    names = sorted(slots)
+    return ", ".join(names[:5]) + ", ..." * (len(names) > 5)
+
+
+def check_slots(dialogues: Iterable[Dialogue], slots: Sequence[str], source: str) -> None:
+    """Stop where the labels name none of a model's slots, since the score would mean nothing."""
+    labelled = _labelled_slots(dialogues)
+    if labelled and labelled.isdisjoint(slots):
+        raise UserError(
+            f"{source}: the labels match none of the model's slots. "
+            f"They name {_some(labelled)}; the model tracks {_some(slots)}"
+        )

@@ -1,0 +1,26 @@
+"""ConvLab-3's unified format, for MultiWOZ or any other corpus."""
+
+from typing import Any
+
+from pin_jax.data.dialogue import Dialogue, Turn
+from pin_jax.data.multiwoz_labels import prepared_state
+from pin_jax.data.readers.own import plain_state
+from pin_jax.data.readers.speakers import user_turns
+
+
+def read(record: Any) -> Dialogue:
+    multiwoz = record.get("dataset", "").startswith("multiwoz")
+    turns = []
+    for system, entry in user_turns(record["turns"]):
+        state = None
+        if "state" in entry:
+            pairs = [
+                (f"{domain}-{name}", value)
+                for domain, slots in entry["state"].items()
+                for name, value in slots.items()
+            ]
+            state = prepared_state(pairs) if multiwoz else plain_state(pairs)
+        turns.append(Turn(entry["utterance"], system, state))
+    # Other tools know a MultiWOZ dialogue by the release's id.
+    name = (multiwoz and record.get("original_id")) or record.get("dialogue_id", "")
+    return Dialogue(tuple(turns), str(name), multiwoz=multiwoz)

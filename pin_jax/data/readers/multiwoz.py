@@ -1,0 +1,27 @@
+"""MultiWOZ 2.0, 2.1 and 2.4 as released: a log in which user and system alternate."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from pin_jax.data.dialogue import Dialogue, Turn
+from pin_jax.data.multiwoz_labels import prepared_state
+
+
+def _labels(metadata: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    for domain, parts in metadata.items():
+        for name, value in parts["book"].items():
+            if value and name != "booked":
+                yield f"{domain}-book {name}", value
+        for name, value in parts["semi"].items():
+            if value:
+                yield f"{domain}-{name}", value
+
+
+def read(record: Any) -> Dialogue:
+    log = record["log"]
+    turns = []
+    for index in range(0, len(log), 2):
+        # The state after a user's utterance is kept with the system's answer.
+        state = prepared_state(_labels(log[index + 1]["metadata"])) if index + 1 < len(log) else None
+        turns.append(Turn(log[index]["text"], log[index - 1]["text"] if index else "", state))
+    return Dialogue(tuple(turns), record["id"], multiwoz=True, unpaired=len(log) % 2 == 1)

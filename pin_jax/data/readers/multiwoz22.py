@@ -1,0 +1,25 @@
+"""MultiWOZ 2.2: a frame for each domain, and a list of accepted spellings for each value."""
+
+from typing import Any
+
+from pin_jax.data.dialogue import Dialogue, Turn
+from pin_jax.data.multiwoz_labels import label, prepared_state, slot_name
+from pin_jax.data.readers.own import expect
+from pin_jax.data.readers.speakers import user_turns
+
+
+def read(record: Any) -> Dialogue:
+    turns = []
+    for system, entry in user_turns(record["turns"]):
+        accepted = {
+            slot_name(slot): expect(values, list, f'the value of "{slot}"')
+            for frame in entry["frames"]
+            for slot, values in frame.get("state", {}).get("slot_values", {}).items()
+            if values
+        }
+        state = prepared_state((slot, values[0]) for slot, values in accepted.items())
+        spellings = {
+            slot: [label(slot, value) for value in accepted[slot][1:]] for slot in state if accepted[slot][1:]
+        }
+        turns.append(Turn(entry["utterance"], system, state, spellings or None))
+    return Dialogue(tuple(turns), str(record.get("dialogue_id", "")), multiwoz=True)

@@ -1,0 +1,29 @@
+"""MultiWOZ as TRADE prepares it: the text is normalised, but the labels are not yet repaired."""
+
+from typing import Any
+
+from pin_jax.data.dialogue import Dialogue, Turn
+from pin_jax.data.multiwoz_labels import SLOTS, prepared_state, slot_name
+
+
+def holds_multiwoz(records: list[Any]) -> bool:
+    """WOZ 2.0 and DSTC2 share this layout, so the slots decide or, where there are none, `domains`."""
+    slots = {
+        slot
+        for record in records[:100]
+        for turn in record["dialogue"]
+        for belief in turn.get("belief_state", ())
+        for slot, _ in belief["slots"]
+    }
+    return any(slot_name(slot) in SLOTS for slot in slots) if slots else "domains" in records[0]
+
+
+def read(record: Any) -> Dialogue:
+    turns = []
+    for turn in record["dialogue"]:
+        state = None
+        if "belief_state" in turn:
+            pairs = [pair for belief in turn["belief_state"] for pair in belief["slots"]]
+            state = prepared_state(pairs, normalised=True)
+        turns.append(Turn(turn["transcript"], turn["system_transcript"], state))
+    return Dialogue(tuple(turns), str(record.get("dialogue_idx", "")), normalised=True, multiwoz=True)

@@ -1,0 +1,23 @@
+"""WOZ 2.0 in English, German and Italian, and DSTC2, which labels only each turn's changes."""
+
+from typing import Any
+
+from pin_jax.data.dialogue import DONTCARE, Dialogue, State, Turn
+from pin_jax.data.readers.own import plain_state
+
+_SAME_VALUES = {"center": "centre", "es ist egal": DONTCARE, "non importa": DONTCARE}
+
+
+def read(record: Any) -> Dialogue:
+    turns = []
+    state: State = {}
+    for turn in record["dialogue"]:
+        # What the user requests is no part of the goal.
+        if "belief_state" in turn:
+            informed = [belief for belief in turn["belief_state"] if belief["act"] != "request"]
+            state = plain_state(pair for belief in informed for pair in belief["slots"])
+        else:
+            state = state | plain_state(pair for pair in turn["turn_label"] if pair[0] != "request")
+        state = {slot: _SAME_VALUES.get(value, value) for slot, value in state.items()}
+        turns.append(Turn(turn["transcript"], turn["system_transcript"], state))
+    return Dialogue(tuple(turns), str(record.get("dialogue_idx", "")))
