@@ -8,15 +8,20 @@ import logging
 import os
 import random
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
+from pin_jax.data.catalogue import RELEASES
 from pin_jax.data.demo import demo_splits
 from pin_jax.data.dialogue import Dialogue
+from pin_jax.data.downloads import fetch
 from pin_jax.data.json_input import STDIN
 from pin_jax.data.label_checks import LABELS, check_slots, check_whole_states, labelled_turns, tracked_slots
 from pin_jax.data.readers.layouts import read_file
 from pin_jax.data.readers.own import as_record
 from pin_jax.data.sources import SPLITS, Source, find_files
+from pin_jax.data.tensorflow_import import has_tensorflow
 from pin_jax.data.text import rules_for
 from pin_jax.errors import UserError
 
@@ -63,9 +68,13 @@ def _locate(source: str) -> Source | None:
     source = os.fspath(source)
     if source == DEMO:
         return None
-    if source != STDIN and not os.path.exists(os.path.expanduser(source)):
-        raise UserError(f"{source}: no such file or folder")
-    return find_files(source)
+    if source == STDIN or os.path.exists(os.path.expanduser(source)):
+        return find_files(source)
+    if source in RELEASES:
+        return find_files(str(fetch(source)))
+    raise UserError(
+        f"{source}: no such file or folder, nor one of the corpora {', '.join((DEMO, *RELEASES))}"
+    )
 
 
 def _dialogues(files: Source | None, labels: str) -> Iterator[tuple[str, Dialogue]]:
@@ -76,9 +85,9 @@ def _dialogues(files: Source | None, labels: str) -> Iterator[tuple[str, Dialogu
         yield from ((split, dialogue) for split, dialogues in demo_splits().items() for dialogue in dialogues)
         return
     listed = {
-        line.strip().removesuffix(".json"): split
+        name.removesuffix(".json"): split
         for split, file in files.id_lists.items()
-        for line in file.lines()
+        for name in file.text().split()
     }
     for split, file in files.files:
         for own_split, dialogue in read_file(file, changes=labels == "changes"):
@@ -136,7 +145,8 @@ def _training_splits(splits: Splits) -> Splits:
     }
 
 
-def _for_training(corpus: Corpus, source: str) -> Corpus:
+def _for_training(corpus: Corpus, source: str) -> tuple[Splits, dict[str, Any]]:
+    """The splits to train on, and what is stored beside them."""
     splits = _training_splits(corpus.splits)
     if "train" not in splits:
         raise UserError(f"{source}: has no train split, only {' and '.join(splits)}")
@@ -147,23 +157,46 @@ def _for_training(corpus: Corpus, source: str) -> Corpus:
             raise UserError(
                 f"{source}: no labelled dialogue is left for {split}; train and dev each need one"
             )
-    if len(corpus.splits) == 1 or "dev" not in corpus.splits:
+    facts = {"slots": corpus.slots, "text": corpus.text, "fingerprint": corpus.fingerprint}
+    return splits, facts | {"set_aside": splits["dev"] is not corpus.splits.get("dev")}
+
+
+def _preparation_key(files: Source | None, labels: str) -> str:
+    """Changes with the source's bytes, the options and the code that reads them, so nothing goes stale."""
+    digest = hashlib.sha256(f"{files.digest() if files else DEMO} {labels}".encode())
+    for module in sorted(Path(__file__).parent.rglob("*.py")):
+        digest.update(module.read_bytes())
+    return digest.hexdigest()[:24]
+
+
+@_collector_paused()
+def training_corpus(source: str, *, labels: str = "state", data_dir: str | None = None) -> Corpus:
+    """A valid corpus with train and dev splits, prepared once as a TFDS dataset under `data_dir`."""
+    files = _locate(source)
+
+    def make() -> tuple[Splits, dict[str, Any]]:
+        return _for_training(_load(files, source, labels), source)
+
+    if files and not files.rereadable:
+        raise UserError(f"{source}: training reads its data again to resume, so data.path cannot be a pipe")
+    if has_tensorflow():
+        from pin_jax.data.prepared import prepared
+
+        splits, facts = prepared(_preparation_key(files, labels), data_dir, make)
+    else:
+        splits, facts = make()
+    if facts["set_aside"]:
         logger.info(
             "%s has no dev split: a seeded tenth (%d dialogues) is set aside", source, len(splits["dev"])
         )
-    return replace(corpus, splits=splits)
-
-
-def training_corpus(source: str, *, labels: str = "state", data_dir: str | None = None) -> Corpus:
-    """A corpus with train and dev splits."""
-    return _for_training(load_corpus(source, labels=labels), source)
+    return Corpus(splits, tuple(facts["slots"]), facts["text"], facts["fingerprint"])
 
 
 def _split(splits: Splits, split: str) -> list[Dialogue]:
     if len(splits) == 1:
         return next(iter(splits.values()))
     if split not in splits:
-        raise UserError(f"the data has no {split!r} split; choose from {', '.join(splits)}")
+        raise UserError(f"the data has no {split!r} split; set --split to one of {', '.join(splits)}")
     return splits[split]
 
 

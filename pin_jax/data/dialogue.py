@@ -31,8 +31,8 @@ class Dialogue:
     """Whether the text has been through MultiWOZ's normalisation, which must not run twice."""
     multiwoz: bool = False
     """Whether the labels are MultiWOZ's: prepared by its rules, and tracked for its 30 slots only."""
-    unpaired: bool = False
-    """Whether the source ends on a user utterance that has no answer, and so no label."""
+    ends_badly: bool = False
+    """Whether the `trade` rules leave it out for the system's last answer, which no turn holds."""
     record: dict[str, Any] | None = field(default=None, compare=False, repr=False)
     """The JSON object of a dialogue in the project's own format, which `predict` writes back."""
 

@@ -32,7 +32,7 @@ class File:
         return cls(str(path), lambda: Path(path).expanduser().open("rb"))
 
     @contextlib.contextmanager
-    def stream(self) -> Iterator[io.BufferedIOBase]:
+    def stream(self) -> Iterator[Any]:
         try:
             with self.open() as stream:
                 yield stream
@@ -41,16 +41,23 @@ class File:
                 f"{self.name}: cannot be read: {getattr(error, 'strerror', None) or error}"
             ) from None
 
-    def lines(self) -> Iterator[str]:
-        """The lines of UTF-8 text, which may be gzipped, read as they are asked for."""
+    @contextlib.contextmanager
+    def unzipped(self) -> Iterator[Any]:
         with self.stream() as stream:
-            buffered: Any = stream if hasattr(stream, "peek") else io.BufferedReader(stream)  # type: ignore[type-var]
-            lines = gzip.GzipFile(fileobj=buffered) if buffered.peek(2)[:2] == b"\x1f\x8b" else buffered
-            for number, line in enumerate(lines, 1):
-                try:
-                    yield line.decode("utf-8-sig")
-                except UnicodeDecodeError:
-                    raise UserError(f"{self.name}, line {number}: not UTF-8 text; save it as UTF-8") from None
+            buffered = stream if hasattr(stream, "peek") else io.BufferedReader(stream)
+            yield gzip.GzipFile(fileobj=buffered) if buffered.peek(2)[:2] == b"\x1f\x8b" else buffered
+
+    def text(self) -> str:
+        with self.unzipped() as stream:
+            return _decode(stream.read(), self.name, 1)
+
+
+def _decode(content: bytes, name: str, first_line: int) -> str:
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = first_line + error.object.count(b"\n", 0, error.start)
+        raise UserError(f"{name}, line {line}: not UTF-8 text; save the file as UTF-8") from None
 
 
 class Decimal(float):
@@ -78,27 +85,27 @@ def _parse(text: str, name: str, first_line: int) -> Any:
         raise UserError(f"{name}, line {first_line}: broken JSON: {error}") from None
 
 
-def _parse_lines(lines: Iterable[str], name: str) -> Iterator[tuple[str, Any]]:
-    for number, line in enumerate(lines, 1):
-        if line.strip():
-            yield f"{name}, line {number}", _parse(line, name, number)
+def _filled_lines(stream: Iterable[bytes], name: str) -> Iterator[tuple[int, str]]:
+    for number, content in enumerate(stream, 1):
+        if (line := _decode(content, name, number)) and not line.isspace():
+            yield number, line
 
 
 def json_values(file: File) -> Iterator[tuple[str, Any]]:
     """Each value with its place: one for a JSON document, and one a line, lazily, for JSON Lines."""
-    lines = file.lines()
-    head = []
-    for line in lines:
-        head.append(line)
-        if line.strip():
-            break
-    else:
-        return
-    first = head[-1].strip()
-    # A document that spans lines opens with a bracket that its first line does not close.
-    if first.startswith(("{", "[")) and not first.endswith("}" if first[0] == "{" else "]"):
-        head.append(next(lines, ""))
-        if first[0] == "[" or not head[-1].startswith("{"):
-            yield file.name, _parse("".join(itertools.chain(head, lines)), file.name, 1)
-            return
-    yield from _parse_lines(itertools.chain(head, lines), file.name)
+    with file.unzipped() as stream:
+        lines = _filled_lines(stream, file.name)
+        head = list(itertools.islice(lines, 1))
+        first = head[0][1].strip() if head else ""
+        # A document opens a bracket that its first line leaves open. So does a broken first line of
+        # JSON Lines, but there the next line opens another object.
+        if first.startswith(("{", "[")) and not first.endswith("}" if first[0] == "{" else "]"):
+            head += itertools.islice(lines, 1)
+            (start, opening), (number, following) = head[0], head[-1]
+            if len(head) > 1 and (first[0] == "[" or not following.startswith("{")):
+                text = opening + "\n" * (number - start - 1) + following
+                text += _decode(stream.read(), file.name, number + 1)
+                yield file.name, _parse(text, file.name, start)
+                return
+        for number, line in itertools.chain(head, lines):
+            yield f"{file.name}, line {number}", _parse(line, file.name, number)

@@ -42,8 +42,9 @@ def check_whole_states(dialogues: Iterable[Dialogue], source: str) -> None:
                 vanished += len(slots - after.keys())
     if total >= _FEWEST_SLOTS_TO_JUDGE and 2 * vanished > total:
         raise UserError(
-            f'{source}: {vanished / total:.0%} of the filled slots are gone a turn later. If each "state" holds '
-            "only that turn's changes, set data.labels=changes; if it is the whole state, set data.labels=as-is"
+            f"{source}: {vanished / total:.0%} of the filled slots are gone a turn later. "
+            "If each state holds only that turn's changes, set data.labels=changes; "
+            "if it is the whole state, set data.labels=as-is"
         )
 
 

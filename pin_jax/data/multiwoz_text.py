@@ -4,6 +4,7 @@ import re
 
 from pin_jax.data.plain_text import tidy
 
+_MAX_WORDS = 50
 _NUMBERS = "one two three four five six seven eight nine ten eleven twelve"
 _PLURALS_IN_S = (
     "area card computer constraint dimension dinner breakfast drive hotel hour include kid laptop location "
@@ -54,3 +55,9 @@ def normalise(text: str) -> str:
         words.append(_REPLACEMENTS[word] if replaced else word)
     text = f" {' '.join(words)} ".replace(" . . ", " . ").replace(" good bye ", " goodbye ")
     return _ADJACENT_NUMBERS.sub(lambda run: " " + run[0].replace(" ", ""), text).strip()
+
+
+def is_left_out(text: str, normalised: bool = False) -> bool:
+    """Whether TRADE's preparation drops a dialogue for holding this utterance."""
+    text = text if normalised else normalise(text)
+    return not text.isascii() or len(text.split()) > _MAX_WORDS

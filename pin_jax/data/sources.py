@@ -33,13 +33,15 @@ class Source:
     files: list[tuple[str, File]]
     id_lists: dict[str, File] = field(default_factory=dict)
     """MultiWOZ's lists of the dialogues that belong to dev and test."""
+    rereadable: bool = True
+    """False for a pipe."""
 
     def digest(self) -> str:
         """A hash of the files' bytes and roles, which costs no parsing."""
         digest = hashlib.sha256()
         for split, file in (*self.files, *self.id_lists.items()):
             with file.stream() as stream:
-                digest.update(split.encode() + hashlib.file_digest(stream, "sha256").digest())  # type: ignore[arg-type]
+                digest.update(split.encode() + hashlib.file_digest(stream, "sha256").digest())
         return digest.hexdigest()
 
 
@@ -158,7 +160,7 @@ def _is_archive(path: Path) -> bool:
 def find_files(source: str) -> Source:
     """The files of a source that exists. Archives are read in memory, never extracted."""
     if source == STDIN:
-        return Source([("train", File.at(source))])
+        return Source([("train", File.at(source))], rereadable=False)
     path = Path(source).expanduser()
     if path.is_dir():
         return _choose(_list_folder(path), source)
@@ -168,4 +170,4 @@ def find_files(source: str) -> Source:
     beside = _list_folder(path.parent, depth=0) if _stem(name) == "data" else {}
     split = _named_split(name) or _SPLIT_WORDS.get(path.parent.name, "train")
     id_lists = _id_lists(beside, name.parent)
-    return Source([("train" if id_lists else split, File.at(source))], id_lists)
+    return Source([("train" if id_lists else split, File.at(source))], id_lists, path.is_file())

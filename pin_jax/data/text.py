@@ -70,7 +70,7 @@ def rules_for(dialogues: Sequence[Dialogue]) -> str:
     if not all(dialogue.normalised for dialogue in dialogues):
         return "multiwoz"
     text = " ".join(f"{turn.system} {turn.user}" for dialogue in dialogues[:1000] for turn in dialogue.turns)
-    # TRADE's own text spells a sixth of these otherwise; a copy on the clock misses hardly any.
+    # TRADE's own text spells a quarter of these otherwise; a copy on the clock misses hardly any.
     tidied = len(re.findall(r" (?:[0-9]{2}:[0-9]{2}|guest house)\b", text))
     untidied = len(re.findall(r" (?:[0-9]:[0-9]{2}|guesthouse)", text))
     return "multiwoz-clock" if tidied > 50 * untidied else "multiwoz"

@@ -2,9 +2,6 @@
 
 import contextlib
 import json
-import os
-import sys
-import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,6 +11,7 @@ from pin_jax.data.dialogue import DONTCARE, Dialogue, State, Turn, filled
 from pin_jax.data.json_input import STDIN, File, json_values
 from pin_jax.data.readers import own
 from pin_jax.data.readers.layouts import malformed
+from pin_jax.data.whole_files import written_aside
 from pin_jax.errors import UserError
 
 Predictions = Iterable[tuple[Dialogue, list[State]]]
@@ -110,19 +108,12 @@ def _write_whole(chunks: Iterable[str], output: Path) -> None:
     """Write aside and rename, so that an error leaves nothing and the output may be the input."""
     # A device or a pipe is not to be replaced by a file.
     in_place = output.exists() and not output.is_file()
-    target = output if in_place else output.resolve()
-    aside = target if in_place else target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.partial")
+    destination = contextlib.nullcontext(output) if in_place else written_aside(output.resolve())
     try:
-        with aside.open("w", encoding="utf-8") as file:
+        with destination as path, path.open("w", encoding="utf-8") as file:
             file.writelines(chunks)
-        if not in_place:
-            os.replace(aside, target)
     except OSError as error:
         raise UserError(f"{output}: cannot be written: {error.strerror}") from None
-    finally:
-        if not in_place:
-            with contextlib.suppress(OSError):
-                aside.unlink()
 
 
 def write_predictions(pairs: Predictions, output: str | None, format: str, slots: Sequence[str]) -> None:
@@ -132,7 +123,7 @@ def write_predictions(pairs: Predictions, output: str | None, format: str, slots
     chunks = FORMATS[format](pairs, slots)
     if output is None or output == STDIN:
         for chunk in chunks:
-            print(chunk, end="", file=sys.stdout, flush=True)
+            print(chunk, end="", flush=True)
     else:
         _write_whole(chunks, Path(output).expanduser())
 

@@ -7,14 +7,13 @@ from typing import Any
 
 from pin_jax.data import multiwoz_labels
 from pin_jax.data.dialogue import NONE, Dialogue, State, Turn, filled
-from pin_jax.data.multiwoz_text import normalise
+from pin_jax.data.multiwoz_text import is_left_out
 from pin_jax.data.plain_text import tidy
 from pin_jax.errors import UserError
 from pin_jax.evaluation.prediction_files import read_predictions
 
 RULES = ("exact", "trade")
 _MULTIWOZ_SLOTS = frozenset(multiwoz_labels.SLOTS)
-_TRADE_MAX_WORDS = 50
 
 
 @dataclass(frozen=True)
@@ -57,10 +56,7 @@ def left_out(dialogue: Dialogue, rules: str) -> bool:
     if rules != "trade":
         return False
     texts = (text for turn in dialogue.turns for text in (turn.system, turn.user))
-    prepared = texts if dialogue.normalised else map(normalise, texts)
-    return dialogue.unpaired or any(
-        not text.isascii() or len(text.split()) > _TRADE_MAX_WORDS for text in prepared
-    )
+    return dialogue.ends_badly or any(is_left_out(text, dialogue.normalised) for text in texts)
 
 
 def compare(dialogue: Dialogue, turn: Turn, state: State, rules: str) -> tuple[State, State, set[str]]:

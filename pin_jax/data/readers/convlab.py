@@ -5,7 +5,7 @@ from typing import Any
 from pin_jax.data.dialogue import Dialogue, Turn
 from pin_jax.data.multiwoz_labels import prepared_state
 from pin_jax.data.readers.own import plain_state
-from pin_jax.data.readers.speakers import user_turns
+from pin_jax.data.readers.speakers import ends_badly, user_turns
 
 
 def read(record: Any) -> Dialogue:
@@ -23,4 +23,5 @@ def read(record: Any) -> Dialogue:
         turns.append(Turn(entry["utterance"], system, state))
     # Other tools know a MultiWOZ dialogue by the release's id.
     name = (multiwoz and record.get("original_id")) or record.get("dialogue_id", "")
-    return Dialogue(tuple(turns), str(name), multiwoz=multiwoz)
+    ending = multiwoz and ends_badly([entry["utterance"] for entry in record["turns"]])
+    return Dialogue(tuple(turns), str(name), multiwoz=multiwoz, ends_badly=ending)

@@ -43,7 +43,7 @@ def _published_reader(records: list[Any]) -> Reader | None:
         return trade.read if trade.holds_multiwoz(records) else woz.read
     if "frames" in turn:
         return multiwoz22.read
-    if "user_utterance" in turn:
+    if "user_utterance" in turn and "dialogue_state" in turn:
         return simulated.read
     return convlab.read if "data_split" in record and "speaker" in turn else None
 

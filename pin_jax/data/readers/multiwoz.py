@@ -5,6 +5,7 @@ from typing import Any
 
 from pin_jax.data.dialogue import Dialogue, Turn
 from pin_jax.data.multiwoz_labels import prepared_state
+from pin_jax.data.readers.speakers import ends_badly
 
 
 def _labels(metadata: dict[str, Any]) -> Iterator[tuple[str, str]]:
@@ -24,4 +25,5 @@ def read(record: Any) -> Dialogue:
         # The state after a user's utterance is kept with the system's answer.
         state = prepared_state(_labels(log[index + 1]["metadata"])) if index + 1 < len(log) else None
         turns.append(Turn(log[index]["text"], log[index - 1]["text"] if index else "", state))
-    return Dialogue(tuple(turns), record["id"], multiwoz=True, unpaired=len(log) % 2 == 1)
+    ending = ends_badly([entry["text"] for entry in log])
+    return Dialogue(tuple(turns), record.get("id", ""), multiwoz=True, ends_badly=ending)

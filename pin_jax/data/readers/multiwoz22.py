@@ -5,7 +5,7 @@ from typing import Any
 from pin_jax.data.dialogue import Dialogue, Turn
 from pin_jax.data.multiwoz_labels import label, prepared_state, slot_name
 from pin_jax.data.readers.own import expect
-from pin_jax.data.readers.speakers import user_turns
+from pin_jax.data.readers.speakers import ends_badly, user_turns
 
 
 def read(record: Any) -> Dialogue:
@@ -22,4 +22,5 @@ def read(record: Any) -> Dialogue:
             slot: [label(slot, value) for value in accepted[slot][1:]] for slot in state if accepted[slot][1:]
         }
         turns.append(Turn(entry["utterance"], system, state, spellings or None))
-    return Dialogue(tuple(turns), str(record.get("dialogue_id", "")), multiwoz=True)
+    ending = ends_badly([entry["utterance"] for entry in record["turns"]])
+    return Dialogue(tuple(turns), str(record.get("dialogue_id", "")), multiwoz=True, ends_badly=ending)

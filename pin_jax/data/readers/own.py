@@ -13,7 +13,7 @@ from pin_jax.errors import UserError
 
 NOTES = "pin_jax"
 """The key under which a written dialogue keeps what scoring needs to know of its source."""
-_FLAGS = ("normalised", "multiwoz", "unpaired")
+_FLAGS = ("normalised", "multiwoz", "ends_badly")
 _SPECIAL_VALUES = {
     NONE: NONE,
     **dict.fromkeys((DONTCARE, "dont care", "don't care", "don\u2019t care", "do not care"), DONTCARE),

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from pin_jax.data.multiwoz_text import is_left_out
+
 
 def user_turns(entries: list[Any]) -> Iterator[tuple[str, Any]]:
     """Each user entry, after what the system has said since the one before."""
@@ -13,3 +15,8 @@ def user_turns(entries: list[Any]) -> Iterator[tuple[str, Any]]:
             said = []
         else:
             said.append(entry["utterance"])
+
+
+def ends_badly(utterances: list[str]) -> bool:
+    """Whether the system's last answer is missing, or is one that the `trade` rules do not allow."""
+    return len(utterances) % 2 == 1 or any(map(is_left_out, utterances[-1:]))

@@ -1,0 +1,65 @@
+"""Keeps each training corpus as a TFDS dataset, in a folder that several processes or hosts may share."""
+
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import filelock
+from etils import epath
+
+from pin_jax.data.cache import cache_dir
+from pin_jax.data.dialogue import Dialogue
+from pin_jax.data.tensorflow_import import import_tensorflow
+from pin_jax.data.whole_files import written_aside
+from pin_jax.errors import UserError
+
+Contents = tuple[dict[str, list[Dialogue]], dict[str, Any]]
+_LAST_FILE = "dataset_info.json"
+
+
+def _publish(built: Path, folder: epath.Path) -> None:
+    """Each file appears whole, and the one that marks the dataset complete appears last.
+
+    Hosts that share a bucket have no lock, but they all write the same bytes, so any order is safe.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    for file in sorted(built.iterdir(), key=lambda file: file.name == _LAST_FILE):
+        with written_aside(folder / file.name) as aside:
+            aside.write_bytes(file.read_bytes())
+
+
+def _store(contents: Contents, folder: epath.Path) -> None:
+    from pin_jax.data.tfds_builder import build
+
+    # A bucket has no file locks; this host's processes then take turns through its own cache.
+    locks = cache_dir() if "://" in str(folder) else Path(folder.parent)
+    locks.mkdir(parents=True, exist_ok=True)
+    with filelock.FileLock(locks / f".{folder.name}.lock"):
+        if not (folder / _LAST_FILE).exists():
+            with tempfile.TemporaryDirectory() as scratch:
+                _publish(build(*contents, Path(scratch)), folder)
+
+
+def prepared(key: str, data_dir: str | None, make: Callable[[], Contents]) -> Contents:
+    """The dataset stored under `key`. Where there is none, `make` runs before anything is written."""
+    folder = epath.Path(data_dir or cache_dir() / "prepared").expanduser() / key
+    if "://" in str(folder):
+        # epath reaches buckets through TensorFlow, and would import it with its defaults.
+        import_tensorflow()
+    contents = None if (folder / _LAST_FILE).exists() else make()
+    errors = import_tensorflow().errors
+    from pin_jax.data.tfds_builder import read
+
+    try:
+        if contents is not None:
+            _store(contents, folder)
+    except (OSError, errors.OpError) as error:
+        raise UserError(
+            f"cannot write to {folder.parent} ({error}); set data.dir to another folder"
+        ) from None
+    try:
+        return read(folder)
+    except (OSError, ValueError, errors.OpError) as error:
+        cause = type(error).__name__
+        raise UserError(f"the prepared corpus in {folder} is damaged ({cause}); delete that folder") from None

@@ -1,0 +1,78 @@
+"""The one TFDS dataset, which stores any corpus as it was read: in order, and as text."""
+
+import contextlib
+import io
+import json
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import tensorflow_datasets as tfds
+from etils import epath
+
+from pin_jax.data.dialogue import Dialogue
+from pin_jax.data.readers.own import as_record, from_record
+from pin_jax.data.tensorflow_import import import_tensorflow
+
+tf = import_tensorflow()
+
+
+class PinJaxDialogues(tfds.core.GeneratorBasedBuilder):
+    """Dialogues with their states, each as one line of the project's JSON Lines format."""
+
+    VERSION = tfds.core.Version("1.0.0")
+
+    def __init__(self, splits: dict[str, list[Dialogue]], facts: dict[str, Any], data_dir: Path) -> None:
+        self._splits, self._facts = splits, facts
+        super().__init__(data_dir=data_dir)
+
+    def _info(self) -> tfds.core.DatasetInfo:
+        return tfds.core.DatasetInfo(
+            builder=self,
+            description=self.__doc__,
+            features=tfds.features.FeaturesDict({"dialogue": tfds.features.Text()}),
+            metadata=tfds.core.MetadataDict(self._facts),
+            disable_shuffling=True,
+        )
+
+    def _split_generators(self, dl_manager: Any) -> dict[str, Any]:
+        return {split: self._generate_examples(dialogues) for split, dialogues in self._splits.items()}
+
+    def _generate_examples(self, dialogues: list[Dialogue]) -> Iterator[tuple[int, dict[str, str]]]:
+        for index, dialogue in enumerate(dialogues):
+            yield index, {"dialogue": json.dumps(as_record(dialogue), separators=(",", ":"))}
+
+
+@contextlib.contextmanager
+def _quiet() -> Iterator[None]:
+    """TFDS prints, logs and draws progress bars for work that takes a moment."""
+    logger = logging.getLogger("absl")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+            yield
+    finally:
+        logger.setLevel(level)
+
+
+def build(splits: dict[str, list[Dialogue]], facts: dict[str, Any], scratch: Path) -> Path:
+    """Prepare the dataset under a local folder, and give the folder that holds its files."""
+    with _quiet():
+        builder = PinJaxDialogues(splits, facts, scratch)
+        # Otherwise TFDS looks for the dataset in Google's bucket.
+        builder.download_and_prepare(download_config=tfds.download.DownloadConfig(try_download_gcs=False))
+    return Path(builder.data_dir)
+
+
+def read(folder: epath.Path) -> tuple[dict[str, list[Dialogue]], dict[str, Any]]:
+    """The splits and facts that `build` was given."""
+    with _quiet():
+        builder = tfds.builder_from_directory(folder)
+        in_order = tfds.ReadConfig(interleave_cycle_length=1, try_autocache=False)
+        splits = {}
+        for split in builder.info.splits:
+            batches = builder.as_dataset(split, read_config=in_order).batch(1024).as_numpy_iterator()
+            splits[split] = [from_record(json.loads(line)) for batch in batches for line in batch["dialogue"]]
+    return splits, dict(builder.info.metadata)
