@@ -1,0 +1,61 @@
+"""All that training, evaluation and tracking know of a model."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import jax
+import numpy as np
+
+from pin_jax.data.dialogue import Dialogue, State
+from pin_jax.data.plan import Capacity, Examples
+
+Params = Any
+"""A tree of arrays."""
+
+Block = dict[str, Any]
+"""The arrays of one shard's share of a batch."""
+
+
+class Model(Protocol):
+    """A model's settings and assets. It holds no weights, and knows no file, flag or device count."""
+
+    slots: tuple[str, ...]
+    text: str
+    """The name of its text rules."""
+
+    def assets(self) -> dict[str, Any]:
+        """What was fitted to the training dialogues, as JSON values."""
+
+    def training_examples(self, dialogues: Sequence[Dialogue]) -> Examples:
+        """Labelled examples, ready to be planned and packed."""
+
+    def prediction_blocks(self, dialogues: Sequence[Dialogue], shards: int) -> "PredictionBlocks":
+        """The dialogues, dealt to `shards` devices in rounds."""
+
+    def init(self, key: jax.Array) -> Params:
+        """Fresh weights."""
+
+    def loss(
+        self, params: Params, block: Block, counts: jax.Array, batch_key: jax.Array, block_key: jax.Array
+    ) -> dict[str, jax.Array]:
+        """One block's share of the batch's `loss` and of its named parts.
+
+        `counts` are the batch's denominators, the sum of its examples' `Examples.counts`. All blocks
+        of a batch get the same `batch_key`.
+        """
+
+    def predict(self, params: Params, block: Block) -> Any:
+        """The outputs for one block."""
+
+
+class PredictionBlocks(Protocol):
+    """The host's side of batch prediction."""
+
+    rounds: list[tuple[Capacity, list[np.ndarray]]]
+    """For each round, its capacity and the examples of each shard."""
+
+    def pack(self, members: np.ndarray, capacity: Capacity) -> Block:
+        """One shard's block."""
+
+    def decode(self, members: np.ndarray, outputs: Any) -> list[list[State]]:
+        """The states of each member, from the outputs for its block."""

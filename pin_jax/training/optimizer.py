@@ -1,0 +1,34 @@
+"""The optimiser and its learning-rate schedule."""
+
+import optax
+from ml_collections import ConfigDict
+
+from pin_jax.errors import UserError
+
+
+def make_schedule(train: ConfigDict, steps_per_epoch: int) -> optax.Schedule:
+    """The rate at each step. Under `plateau` the loop lowers it through `TrainState.rate_scale`."""
+    steps = train.epochs * steps_per_epoch
+    warmup = round(train.warmup * steps)
+    peak = train.learning_rate
+    after = {
+        "linear": optax.linear_schedule(peak, peak / 100, max(steps - warmup, 1)),
+        "plateau": optax.constant_schedule(peak),
+    }
+    if train.schedule not in after:
+        raise UserError(f"train.schedule is {train.schedule!r}; choose from {', '.join(after)}")
+    return optax.join_schedules(
+        [optax.linear_schedule(peak / (warmup + 1), peak, max(warmup, 1)), after[train.schedule]], [warmup]
+    )
+
+
+def make_optimizer(train: ConfigDict) -> optax.GradientTransformation:
+    """Turns a gradient into the direction of an update, which the step multiplies by the rate."""
+    decay = train.weight_decay
+    choices = {
+        "adamw": [optax.scale_by_adam(b2=0.98), optax.add_decayed_weights(decay)],
+        "adam": [optax.add_decayed_weights(decay), optax.scale_by_adam()],
+    }
+    if train.optimizer not in choices:
+        raise UserError(f"train.optimizer is {train.optimizer!r}; choose from {', '.join(choices)}")
+    return optax.chain(*choices[train.optimizer])

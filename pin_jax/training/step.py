@@ -1,0 +1,109 @@
+"""One update: a pure function of the state and a batch, jitted and sharded over the mesh."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax import lax
+from jax.sharding import Mesh, NamedSharding
+from jax.sharding import PartitionSpec as P
+from ml_collections import ConfigDict
+
+from pin_jax.models.interface import Block, Model, Params
+from pin_jax.training.optimizer import make_optimizer, make_schedule
+
+Metrics = dict[str, jax.Array]
+
+
+class TrainState(NamedTuple):
+    """What an update changes. Every array is replicated."""
+
+    step: jax.Array
+    params: Params
+    optimizer: Any
+    rate_scale: jax.Array
+    """Multiplies the schedule's rate."""
+
+
+class Batch(NamedTuple):
+    """The examples of one update."""
+
+    blocks: Block
+    """Arrays that start with the axes [shard, microbatch]."""
+    counts: Any
+    """The denominators of the loss, over all blocks."""
+
+
+def initial_state(model: Model, config: ConfigDict, mesh: Mesh) -> TrainState:
+    """The state before step 0; `jax.eval_shape` of this costs nothing."""
+
+    def make() -> TrainState:
+        params = model.init(jax.random.key(config.seed))
+        return TrainState(jnp.int32(0), params, make_optimizer(config.train).init(params), jnp.float32(1))
+
+    return jax.jit(make, out_shardings=NamedSharding(mesh, P()))()
+
+
+def make_gradient(model: Model, mesh: Mesh) -> Callable[[Params, Batch, jax.Array], tuple[Params, Metrics]]:
+    """The gradient and losses of a batch. The devices meet once, to add theirs up."""
+    (axis,) = mesh.axis_names
+
+    def on_shard(params: Params, batch: Batch, key: jax.Array) -> tuple[Params, Metrics]:
+        blocks = jax.tree.map(lambda array: array[0], batch.blocks)
+        microbatches = len(jax.tree.leaves(blocks)[0])
+
+        def of_block(index: Any) -> tuple[Params, Metrics]:
+            block = jax.tree.map(lambda array: array[index], blocks)
+            block_key = jax.random.fold_in(key, 1 + index * mesh.size + lax.axis_index(axis))
+
+            def loss(params: Params) -> tuple[jax.Array, Metrics]:
+                losses = model.loss(params, block, batch.counts, jax.random.fold_in(key, 0), block_key)
+                return losses["loss"], losses
+
+            return jax.grad(loss, has_aux=True)(params)
+
+        if microbatches == 1:
+            total = of_block(0)
+        else:
+            zeros = optax.tree.zeros_like(jax.eval_shape(of_block, 0))
+            total = lax.fori_loop(0, microbatches, lambda i, sofar: optax.tree.add(sofar, of_block(i)), zeros)
+        with jax.named_scope("gradient_sum"):
+            return lax.psum(total, axis)
+
+    # Unchecked, the parameters count as each shard's own. Otherwise their sum lands inside the
+    # backward word loops, which shards leave at different times.
+    return jax.shard_map(
+        on_shard, mesh=mesh, in_specs=(P(), Batch(P(axis), P()), P()), out_specs=P(), check_vma=False
+    )
+
+
+def make_train_step(
+    model: Model, config: ConfigDict, steps_per_epoch: int, mesh: Mesh
+) -> Callable[[TrainState, Batch], tuple[TrainState, Metrics]]:
+    """The jitted step, which consumes the state that it is given.
+
+    Its metrics are the model's losses, `gradient_norm` and `learning_rate`. Where the norm is not
+    finite, the step only counts: the weights and the optimiser stay as they were.
+    """
+    gradient = make_gradient(model, mesh)
+    optimizer = make_optimizer(config.train)
+    schedule = make_schedule(config.train, steps_per_epoch)
+
+    def train_step(state: TrainState, batch: Batch) -> tuple[TrainState, Metrics]:
+        key = jax.random.fold_in(jax.random.key(config.seed), state.step)
+        grads, losses = gradient(state.params, batch, key)
+        with jax.named_scope("optimizer"):
+            norm = optax.tree.norm(grads)
+            rate = schedule(state.step) * state.rate_scale
+            clipped = optax.tree.scale(jnp.minimum(1, config.train.clip_norm / norm), grads)
+            direction, moments = optimizer.update(clipped, state.optimizer, state.params)
+            params = optax.tree.add_scale(state.params, -rate, direction)
+            params, moments = optax.tree.where(
+                jnp.isfinite(norm), (params, moments), (state.params, state.optimizer)
+            )
+        metrics = {**losses, "gradient_norm": norm, "learning_rate": rate}
+        return TrainState(state.step + 1, params, moments, state.rate_scale), metrics
+
+    return jax.jit(train_step, donate_argnums=0, out_shardings=NamedSharding(mesh, P()))
