@@ -68,9 +68,19 @@ def build(splits: dict[str, list[Dialogue]], facts: dict[str, Any], scratch: Pat
 
 def read(folder: epath.Path) -> tuple[dict[str, list[Dialogue]], dict[str, Any]]:
     """The splits and facts that `build` was given."""
+    # For one pass in order over small records, threads and their tuning double the time.
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    in_order = tfds.ReadConfig(
+        options=options,
+        try_autocache=False,
+        skip_prefetch=True,
+        interleave_cycle_length=1,
+        num_parallel_calls_for_interleave_files=1,
+        num_parallel_calls_for_decode=None,
+    )
     with _quiet():
         builder = tfds.builder_from_directory(folder)
-        in_order = tfds.ReadConfig(interleave_cycle_length=1, try_autocache=False)
         splits = {}
         for split in builder.info.splits:
             batches = builder.as_dataset(split, read_config=in_order).batch(1024).as_numpy_iterator()

@@ -44,10 +44,14 @@ def _by_id(entries: Iterable[tuple[str, Any]]) -> Iterator[str]:
         yield f"{_json(name)}: {_json(value)}"
 
 
+def _domain_and_name(slot: str) -> list[str]:
+    return slot.split("-", 1) if "-" in slot else [_NO_DOMAIN, slot]
+
+
 def _by_domain(state: State, rename: Callable[[str], str]) -> dict[str, State]:
     nested: dict[str, State] = {}
     for slot, value in state.items():
-        domain, name = slot.split("-", 1) if "-" in slot else (_NO_DOMAIN, slot)
+        domain, name = _domain_and_name(slot)
         nested.setdefault(domain, {})[rename(name) if slot in multiwoz_labels.SLOTS else name] = value
     return nested
 
@@ -63,7 +67,9 @@ def _jsonl(pairs: Predictions, slots: Sequence[str]) -> Iterator[str]:
 
 def _trade(pairs: Predictions, slots: Sequence[str]) -> Iterator[str]:
     def items(state: State) -> list[str]:
-        return [f"{slot}-{value}" for slot, value in state.items()]
+        # Readers take the value to start after the second hyphen.
+        named = ((*_domain_and_name(slot), value) for slot, value in state.items())
+        return [f"{domain}-{name.replace('-', '_')}-{value}" for domain, name, value in named]
 
     def turns(dialogue: Dialogue, states: list[State]) -> dict[int, Any]:
         return {
@@ -131,8 +137,8 @@ def write_predictions(pairs: Predictions, output: str | None, format: str, slots
 def _trade_state(items: Any) -> State:
     state = {}
     for item in own.expect(items, list, "a state"):
-        domain, name, value = item.split("-", 2) if item.count("-") > 1 else ("", *item.split("-"))
-        state[multiwoz_labels.slot_name(f"{domain}-{name}".removeprefix("-"))] = value
+        domain, name, value = item.split("-", 2)
+        state[multiwoz_labels.slot_name(name if domain == _NO_DOMAIN else f"{domain}-{name}")] = value
     return state
 
 

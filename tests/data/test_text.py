@@ -1,0 +1,129 @@
+import time
+import unicodedata
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pin_jax.data.multiwoz_labels import label, slot_name
+from pin_jax.data.text import text_rules
+from pin_jax.errors import UserError
+from tests.data.samples import golden
+
+PLAIN, MULTIWOZ, CLOCK = map(text_rules, ("plain", "multiwoz", "multiwoz-clock"))
+quick = settings(derandomize=True, deadline=None, max_examples=150, database=None)
+any_text = st.text(st.characters(codec="utf-8"), max_size=30)
+
+
+def test_normalisation_equals_the_golden_text(shared):
+    rows = golden(shared, "normalised-text")
+    assert [" ".join(MULTIWOZ.words(row["raw"], False)) for row in rows] == [
+        row["normalised"] for row in rows
+    ]
+
+
+def test_label_repair_equals_the_golden_labels(shared):
+    rows = golden(shared, "repaired-labels")
+    assert [label(row["slot"], row["raw"]) for row in rows] == [row["repaired"] for row in rows]
+
+
+@pytest.mark.parametrize(
+    ("raw", "expected"),
+    [
+        ("I’m after B&B/hotels; it's 4.50!", "i am after bed and breakfast and hotel -s , it s 4.50 !"),
+        ("Two two (or 'one' seven)", "2 two or 17"),
+        ("Cafe\u0301\u00a0Jello", "café jello"),
+        ("", ""),
+    ],
+)
+def test_multiwoz_rules(raw, expected):
+    assert MULTIWOZ.words(raw, False) == expected.split()
+
+
+def test_normalised_text_is_not_normalised_again():
+    assert MULTIWOZ.words("2 hotel -s", True) == ["2", "hotel", "-s"]
+
+
+@pytest.mark.parametrize(
+    ("raw", "expected"),
+    [
+        ("5pm", "17:00"),
+        ("for 5:30 p.m. on Friday", "for 17:30 on friday"),
+        ("Five P.M.", "17:00 ."),
+        ("for 2, 5.30pm", "for 2 , 17:30"),
+        ("9:30", "09:30"),
+        ("0930", "09:30"),
+        ("after 930", "after 09:30"),
+        ("at 5", "at 05:00"),
+        ("9am", "09:00 am"),
+        ("12pm or 12:15 a.m. then", "12:00 or 00:15 am then"),
+        ("17:15 pm", "17:15"),
+        ("TR1234 has 5 amazing seats for 4.40", "tr1234 has 5 amazing seats for 4.40"),
+        ("I 'm after a guesthouse", "i am after a guest house"),
+    ],
+)
+def test_clock_rules(raw, expected):
+    assert CLOCK.words(raw, False) == expected.split()
+
+
+@pytest.mark.parametrize("written", ["hotel-price range", " Hotel-PriceRange ", "hotel-semi-pricerange"])
+def test_a_slot_has_one_spelling(written):
+    assert slot_name(written) == "hotel-pricerange"
+
+
+@pytest.mark.parametrize(
+    ("utterance", "value"),
+    [
+        ("Write to Jo@x.com.", "Jo@x.com"),
+        ("It is AB-1234, I think", "AB-1234"),
+        ("then (2024-05-01)", "2024-05-01"),
+        ("to Flat 2b,  Große Straße 7?", "Flat 2b,  Große Straße 7"),
+        ("at O’Neill’s 😀!", "O’Neill’s"),
+        ("मुझे नई दिल्ली जाना है।", "नई दिल्ली"),
+        ("the Cafe\u0301 one", "Cafe\u0301"),
+    ],
+)
+def test_a_value_comes_back_as_typed(utterance, value):
+    assert PLAIN.spell(PLAIN.value_words(value.upper()), ["Hello", utterance, ""]) == value
+
+
+def test_spelling_takes_the_latest_place_or_else_joins():
+    assert PLAIN.spell(["ab"], ["ab", "Ab or AB", "abc"]) == "AB"
+    assert PLAIN.spell(["ab", "-", "1"], ["ab-12"]) == "ab - 1"
+
+
+def test_vowel_signs_stay_in_their_word():
+    assert PLAIN.words("नई दिल्ली।", False) == ["नई", "दिल्ली", "।"]
+
+
+@quick
+@given(any_text, any_text, any_text, st.sampled_from([(" ", " "), (" (", ")"), (" ", ","), (' "', '".')]))
+def test_a_typed_value_is_a_run_of_the_utterances_words(before, rest, after, around):
+    value = f"x{rest}"
+    utterance = f"{before}{around[0]}{value}{around[1]} {after}"
+    words = PLAIN.value_words(value)
+    assert f" {' '.join(words)} " in f" {' '.join(PLAIN.words(utterance, False))} "
+    spelt = PLAIN.spell(words, [utterance])
+    assert spelt in utterance
+    assert PLAIN.value_words(spelt) == words
+
+
+@quick
+@given(any_text, st.sampled_from([PLAIN, MULTIWOZ, CLOCK]), st.sampled_from("\t\n\u00a0\u2009\u3000\u200b"))
+def test_accents_and_spaces_read_alike(text, rules, space):
+    composed, decomposed = (unicodedata.normalize(form, f"é{text} é") for form in ("NFC", "NFD"))
+    assert rules.words(decomposed.replace(" ", space), False) == rules.words(composed, False)
+
+
+@pytest.mark.parametrize("unit", ["1 ", "1", "'", ". ", "é", "\u0301\u0316", "a\u0301", "at "])
+def test_time_is_linear(unit):
+    start = time.process_time()
+    for rules in (PLAIN, CLOCK):
+        rules.words(f"a{unit * 50_000}x", False)
+    # Quadratic work takes from ten seconds to minutes.
+    assert time.process_time() - start < 4
+
+
+def test_unknown_rules():
+    with pytest.raises(UserError, match="choose from multiwoz"):
+        text_rules("latin")

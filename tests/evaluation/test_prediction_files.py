@@ -1,0 +1,133 @@
+import json
+import os
+
+import pytest
+
+from pin_jax.data.corpus import read_dialogues, stream_dialogues
+from pin_jax.data.dialogue import Dialogue, Turn, filled
+from pin_jax.errors import UserError
+from pin_jax.evaluation.prediction_files import FORMATS, write_predictions
+from pin_jax.evaluation.scores import RULES, score, score_file
+from tests.data import samples
+from tests.data.samples import write_json, write_lines
+
+SLOTS = ["hotel-pricerange", "hotel-book day", "taxi-leaveat"]
+PREDICTED = {"hotel-pricerange": "dontcare", "hotel-book day": "friday", "taxi-leaveat": "17:15"}
+PAIR = Dialogue((Turn("Hi", "", {"taxi-leaveat": "17:15"}),), "SNG1.json"), [PREDICTED]
+
+
+def written(capsys, format, pairs=(PAIR,)):
+    write_predictions(pairs, None, format, SLOTS)
+    return json.loads(capsys.readouterr().out)
+
+
+def test_formats_of_other_scorers(capsys):
+    items = ["hotel-pricerange-dontcare", "hotel-book day-friday", "taxi-leaveat-17:15"]
+    assert written(capsys, "trade") == {"SNG1.json": {"0": {"turn_belief": items[2:], "pred_bs_ptr": items}}}
+    taxi = {"taxi": {"leave at": "17:15"}}
+    assert written(capsys, "convlab") == [
+        {
+            "state": {"hotel": {"price range": "", "book day": ""}} | taxi,
+            "predictions": {"state": {"hotel": {"price range": "dontcare", "book day": "friday"}} | taxi},
+        }
+    ]
+    assert written(capsys, "multiwoz-eval") == {
+        "sng1": [{"response": "", "state": {"hotel": {"bookday": "friday"}, "taxi": {"leave": "17:15"}}}]
+    }
+
+
+@pytest.mark.parametrize("format", ["trade", "convlab", "multiwoz-eval"])
+@pytest.mark.parametrize("count", [0, 3])
+def test_a_repeated_id_hides_no_dialogue(capsys, format, count):
+    assert len(written(capsys, format, [PAIR] * count)) == count
+
+
+def test_turns_are_written_as_they_came(tmp_path, capsys):
+    turn = {"user": "Café \ud83d", "state": {" Size ": 2, "x": None}, "at": [1.5]}
+    (dialogue,) = read_dialogues(write_lines(tmp_path / "a.jsonl", [{"agent": 7, "turns": [turn]}]))
+    output = written(capsys, "jsonl", [(dialogue, [{"size": "2", "x": "none"}])])
+    assert output == {"agent": 7, "turns": [turn | {"predicted": {"size": "2"}}]}
+
+
+def guesses(dialogues):
+    """The labels, in their last spelling, with every third turn spoilt."""
+    return [
+        [
+            filled(turn.state or {})
+            | {slot: values[-1] for slot, values in (turn.spellings or {}).items()}
+            | ({"hotel-area": "moon"} if (number + index) % 3 == 0 else {})
+            for index, turn in enumerate(dialogue.turns)
+        ]
+        for number, dialogue in enumerate(dialogues)
+    ]
+
+
+def assert_same_scores(dialogues, output, format="jsonl", rules=RULES):
+    states = guesses(dialogues)
+    write_predictions(zip(dialogues, states, strict=True), str(output), format, SLOTS)
+    for name in rules:
+        assert score_file(str(output), name) == score(dialogues, states, name)
+
+
+@pytest.mark.parametrize("layout", samples.LAYOUTS)
+def test_a_written_file_scores_as_its_states_do(tmp_path, layout):
+    assert_same_scores(
+        read_dialogues(write_json(tmp_path / "a.json", samples.LAYOUTS[layout])), tmp_path / "out"
+    )
+
+
+def test_changes_are_scored_as_whole_states(tmp_path):
+    turns = [{"user": "", "state": {slot: "1"}} for slot in "abc"]
+    dialogues = read_dialogues(write_lines(tmp_path / "a.jsonl", [{"turns": turns}]), labels="changes")
+    assert_same_scores(dialogues, tmp_path / "out")
+
+
+def test_the_real_release_scores_the_same_once_written(shared, tmp_path):
+    dialogues = read_dialogues(str(shared / "data/formats/multiwoz21-dev-log-layout.zip"))
+    assert_same_scores(dialogues, tmp_path / "out")
+    assert_same_scores(dialogues, tmp_path / "out", "trade", ["exact"])
+
+
+def test_own_values_with_hyphens_in_the_trade_format(tmp_path):
+    dialogue = Dialogue((Turn("", "", {"order": "AB-1", "date": "2024-05-01"}),) * 2)
+    states = [dialogue.turns[0].state, {"order": "ab-1", "date": "2024-05-01"}]
+    write_predictions([(dialogue, states)], str(tmp_path / "out"), "trade", ["order", "date"])
+    assert score_file(str(tmp_path / "out")).joint_accuracy == 0.5
+
+
+def unlabelled_guesses(path):
+    return ((dialogue, [{}] * len(dialogue.turns)) for dialogue in stream_dialogues(path))
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_an_error_leaves_the_output_as_it_was(tmp_path, format):
+    path = write_lines(tmp_path / "a.jsonl", [samples.own(), {"turns": 1}])
+    (tmp_path / "out").write_text("earlier")
+    with pytest.raises(UserError, match="line 2"):
+        write_predictions(unlabelled_guesses(path), str(tmp_path / "out"), format, SLOTS)
+    assert (sorted(os.listdir(tmp_path)), (tmp_path / "out").read_text()) == (["a.jsonl", "out"], "earlier")
+
+
+def test_the_output_may_be_the_input(tmp_path):
+    path = write_lines(tmp_path / "a.jsonl", [samples.own()] * 200)
+    write_predictions(unlabelled_guesses(path), path, "jsonl", SLOTS)
+    assert score_file(path).turns == 400
+
+
+def test_output_that_cannot_be_written(tmp_path):
+    for output in (tmp_path, tmp_path / "missing/out"):
+        with pytest.raises(UserError, match="cannot be written"):
+            write_predictions([PAIR], str(output), "jsonl", SLOTS)
+
+
+@pytest.mark.parametrize(
+    ("value", "cause"),
+    [
+        (samples.own(), 'turn 1: no "predicted" key'),
+        ({"A": {"0": {"turn_belief": []}}}, 'dialogue A: no "pred_bs_ptr" key'),
+        ([1], "not predictions"),
+    ],
+)
+def test_files_that_hold_no_predictions(tmp_path, value, cause):
+    with pytest.raises(UserError, match=cause):
+        score_file(write_lines(tmp_path / "a.jsonl", [value]))
