@@ -30,7 +30,7 @@ def _publish(built: Path, folder: epath.Path) -> None:
 
 
 def _store(contents: Contents, folder: epath.Path) -> None:
-    from pin_jax.data.tfds_builder import build
+    from pin_jax.data.tfds_builder import build  # Imports TensorFlow, which a refused source never waits for.
 
     # A bucket has no file locks; this host's processes then take turns through its own cache.
     locks = cache_dir() if "://" in str(folder) else Path(folder.parent)
@@ -44,22 +44,17 @@ def _store(contents: Contents, folder: epath.Path) -> None:
 def prepared(key: str, data_dir: str | None, make: Callable[[], Contents]) -> Contents:
     """The dataset stored under `key`. Where there is none, `make` runs before anything is written."""
     folder = epath.Path(data_dir or cache_dir() / "prepared").expanduser() / key
-    if "://" in str(folder):
-        # epath reaches buckets through TensorFlow, and would import it with its defaults.
-        import_tensorflow()
-    contents = None if (folder / _LAST_FILE).exists() else make()
-    errors = import_tensorflow().errors
+    # epath reaches buckets through TensorFlow, and would import it with its defaults.
+    failures = (OSError, import_tensorflow().errors.OpError) if "://" in str(folder) else (OSError,)
+    try:
+        if not (folder / _LAST_FILE).exists():
+            _store(make(), folder)
+    except failures as error:
+        raise UserError(f"cannot use {folder.parent} ({error}); set data.dir to another folder") from None
     from pin_jax.data.tfds_builder import read
 
     try:
-        if contents is not None:
-            _store(contents, folder)
-    except (OSError, errors.OpError) as error:
-        raise UserError(
-            f"cannot write to {folder.parent} ({error}); set data.dir to another folder"
-        ) from None
-    try:
         return read(folder)
-    except (OSError, ValueError, errors.OpError) as error:
+    except (OSError, ValueError, import_tensorflow().errors.OpError) as error:
         cause = type(error).__name__
         raise UserError(f"the prepared corpus in {folder} is damaged ({cause}); delete that folder") from None

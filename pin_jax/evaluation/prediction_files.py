@@ -1,7 +1,9 @@
 """Prediction files: the project's own, and those that other scorers read."""
 
 import contextlib
+import io
 import json
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -128,6 +130,8 @@ def write_predictions(pairs: Predictions, output: str | None, format: str, slots
         raise UserError(f"unknown format {format!r}; choose from {', '.join(FORMATS)}")
     chunks = FORMATS[format](pairs, slots)
     if output is None or output == STDIN:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")  # JSON is UTF-8, whatever the locale.
         for chunk in chunks:
             print(chunk, end="", flush=True)
     else:

@@ -69,6 +69,11 @@ def test_a_damaged_copy_is_named(tmp_path, calls):
         training_corpus(calls, data_dir=str(tmp_path / "store"))
 
 
+def test_a_folder_that_cannot_be_written(calls):
+    with pytest.raises(UserError, match=r"set data\.dir"):
+        training_corpus(calls, data_dir=calls)
+
+
 def test_without_tensorflow_nothing_is_stored(tmp_path, calls, monkeypatch):
     expected = training_corpus(calls, data_dir=str(tmp_path / "store"))
     monkeypatch.setattr(corpus_module, "has_tensorflow", lambda: False)

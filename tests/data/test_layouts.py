@@ -128,6 +128,13 @@ def test_a_broken_document_names_its_line(tmp_path):
         ids(tmp_path / "a.json")
 
 
+def test_an_unknown_speaker_is_not_taken_for_the_system(tmp_path):
+    record = samples.convlab()
+    record["turns"][2]["speaker"] = "customer"
+    with pytest.raises(UserError, match="dialogue 1: the speaker 'customer'"):
+        ids(write_json(tmp_path / "a.json", [record]))
+
+
 def damaged(value):
     """Every copy of a JSON value with one part missing or of another type."""
     yield from (None, 3, "x", [], {})

@@ -4,7 +4,7 @@ from typing import Any
 
 from pin_jax.data.dialogue import Dialogue, Turn
 from pin_jax.data.multiwoz_labels import prepared_state
-from pin_jax.data.readers.own import plain_state
+from pin_jax.data.readers.own import dialogue_id, plain_state
 from pin_jax.data.readers.speakers import ends_badly, user_turns
 
 
@@ -22,6 +22,6 @@ def read(record: Any) -> Dialogue:
             state = prepared_state(pairs) if multiwoz else plain_state(pairs)
         turns.append(Turn(entry["utterance"], system, state))
     # Other tools know a MultiWOZ dialogue by the release's id.
-    name = (multiwoz and record.get("original_id")) or record.get("dialogue_id", "")
+    name = dialogue_id(record, "original_id" if multiwoz and "original_id" in record else "dialogue_id")
     ending = multiwoz and ends_badly([entry["utterance"] for entry in record["turns"]])
-    return Dialogue(tuple(turns), str(name), multiwoz=multiwoz, ends_badly=ending)
+    return Dialogue(tuple(turns), name, multiwoz=multiwoz, ends_badly=ending)

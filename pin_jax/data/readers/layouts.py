@@ -39,7 +39,7 @@ def _published_reader(records: list[Any]) -> Reader | None:
         return None
     if "log" in record:
         return multiwoz.read
-    if "transcript" in _first(record.get("dialogue")):
+    if _first(record.get("dialogue")).keys() & {"transcript", "system_transcript"}:
         return trade.read if trade.holds_multiwoz(records) else woz.read
     if "frames" in turn:
         return multiwoz22.read

@@ -5,6 +5,7 @@ from typing import Any
 
 from pin_jax.data.dialogue import Dialogue, Turn
 from pin_jax.data.multiwoz_labels import prepared_state
+from pin_jax.data.readers.own import dialogue_id
 from pin_jax.data.readers.speakers import ends_badly
 
 
@@ -26,4 +27,4 @@ def read(record: Any) -> Dialogue:
         state = prepared_state(_labels(log[index + 1]["metadata"])) if index + 1 < len(log) else None
         turns.append(Turn(log[index]["text"], log[index - 1]["text"] if index else "", state))
     ending = ends_badly([entry["text"] for entry in log])
-    return Dialogue(tuple(turns), record.get("id", ""), multiwoz=True, ends_badly=ending)
+    return Dialogue(tuple(turns), dialogue_id(record, "id"), multiwoz=True, ends_badly=ending)

@@ -4,7 +4,7 @@ from typing import Any
 
 from pin_jax.data.dialogue import Dialogue, Turn
 from pin_jax.data.multiwoz_labels import label, prepared_state, slot_name
-from pin_jax.data.readers.own import expect
+from pin_jax.data.readers.own import dialogue_id, expect
 from pin_jax.data.readers.speakers import ends_badly, user_turns
 
 
@@ -23,4 +23,4 @@ def read(record: Any) -> Dialogue:
         }
         turns.append(Turn(entry["utterance"], system, state, spellings or None))
     ending = ends_badly([entry["utterance"] for entry in record["turns"]])
-    return Dialogue(tuple(turns), str(record.get("dialogue_id", "")), multiwoz=True, ends_badly=ending)
+    return Dialogue(tuple(turns), dialogue_id(record, "dialogue_id"), multiwoz=True, ends_badly=ending)

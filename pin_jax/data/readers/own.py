@@ -56,6 +56,10 @@ def _text(value: Any, what: str) -> str:
     return "" if value is None else expect(value, str, what)
 
 
+def dialogue_id(record: dict[str, Any], key: str) -> str:
+    return _text(record.get(key), f'"{key}"')
+
+
 def _plain_value(value: str) -> str:
     """A value as labelled, less the spaces around it; `dontcare` and `none` have one spelling each."""
     seen = tidy(value)

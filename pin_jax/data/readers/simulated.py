@@ -3,7 +3,7 @@
 from typing import Any
 
 from pin_jax.data.dialogue import Dialogue, Turn
-from pin_jax.data.readers.own import plain_state
+from pin_jax.data.readers.own import dialogue_id, plain_state
 
 
 def read(record: Any) -> Dialogue:
@@ -15,4 +15,4 @@ def read(record: Any) -> Dialogue:
         )
         for turn in record["turns"]
     )
-    return Dialogue(turns, str(record.get("dialogue_id", "")))
+    return Dialogue(turns, dialogue_id(record, "dialogue_id"))

@@ -4,13 +4,17 @@ from collections.abc import Iterator
 from typing import Any
 
 from pin_jax.data.multiwoz_text import is_left_out
+from pin_jax.errors import UserError
 
 
 def user_turns(entries: list[Any]) -> Iterator[tuple[str, Any]]:
     """Each user entry, after what the system has said since the one before."""
     said: list[str] = []
     for entry in entries:
-        if entry["speaker"].lower() == "user":
+        speaker = entry["speaker"].strip().lower()
+        if speaker not in ("user", "system"):
+            raise UserError(f"the speaker {speaker!r} is neither user nor system")
+        if speaker == "user":
             yield " ".join(said), entry
             said = []
         else:

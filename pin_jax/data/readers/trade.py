@@ -4,6 +4,7 @@ from typing import Any
 
 from pin_jax.data.dialogue import Dialogue, Turn
 from pin_jax.data.multiwoz_labels import SLOTS, prepared_state, slot_name
+from pin_jax.data.readers.own import dialogue_id
 
 
 def holds_multiwoz(records: list[Any]) -> bool:
@@ -26,4 +27,4 @@ def read(record: Any) -> Dialogue:
             pairs = [pair for belief in turn["belief_state"] for pair in belief["slots"]]
             state = prepared_state(pairs, normalised=True)
         turns.append(Turn(turn["transcript"], turn["system_transcript"], state))
-    return Dialogue(tuple(turns), str(record.get("dialogue_idx", "")), normalised=True, multiwoz=True)
+    return Dialogue(tuple(turns), dialogue_id(record, "dialogue_idx"), normalised=True, multiwoz=True)
