@@ -1,0 +1,77 @@
+"""Picks the command, parses its flags, and turns failures into short messages."""
+
+import argparse
+import importlib
+import logging
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Sequence
+
+from pin_jax.errors import UserError
+
+COMMANDS = {
+    "demo": ("commands.demo", "train a small tracker on a synthetic corpus, and show it at work"),
+    "train": ("commands.train", "train a model, or resume its training"),
+    "evaluate": ("commands.evaluate", "score a model on labelled dialogues"),
+    "predict": ("commands.predict", "write the state after each turn of each dialogue"),
+    "score": ("commands.score", "score a file of predictions"),
+    "sweep": ("commands.sweep", "train each combination of settings with several seeds, and compare them"),
+    "export": ("commands.export", "write a trained model as a small folder"),
+}
+"""Each command's module and summary. A module has `add_arguments(parser)` and `run(args)`, which may
+return an exit status. It imports JAX inside `run`, so that help and usage errors come at once."""
+
+
+def _parse(argv: Sequence[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="pin-jax", description="A fast dialogue state tracker.")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, (home, summary) in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if name in argv[:1]:
+            module = importlib.import_module(f"pin_jax.{home}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    args, unknown = parser.parse_known_args(argv or ["--help"])
+    if "overrides" in args:
+        args.overrides = unknown
+    elif unknown:
+        commands.choices[argv[0]].error(f"unrecognized arguments: {' '.join(unknown)}")
+    return args
+
+
+def _log_to_stderr() -> None:
+    logger = logging.getLogger("pin_jax")
+    logger.handlers = [logging.StreamHandler()]
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+
+
+def _fail(message: str, status: int = 1) -> int:
+    print(message, file=sys.stderr, flush=True)
+    jax = sys.modules.get("jax")
+    if hasattr(jax, "distributed") and jax and jax.distributed.is_initialized():
+        # A normal exit waits for the other processes, which are waiting for this one's next step.
+        os._exit(status)
+    return status
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status."""
+    args = _parse(sys.argv[1:] if argv is None else argv)
+    _log_to_stderr()
+    try:
+        status = args.run(args) or 0
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. Python flushes once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except (UserError, OSError) as error:
+        return _fail(f"pin-jax: error: {error}")
+    except KeyboardInterrupt:
+        return _fail("pin-jax: interrupted", 128 + signal.SIGINT)
+    except Exception:
+        return _fail(traceback.format_exc())

@@ -1,0 +1,65 @@
+"""The flags and first steps that several commands share."""
+
+import argparse
+import json
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pin_jax.data.dialogue import Dialogue
+    from pin_jax.evaluation.predictor import Predictor
+    from pin_jax.evaluation.scores import Scores
+    from pin_jax.stored import StoredModel
+
+
+def add_model_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--model",
+        metavar="FOLDER",
+        help="a work folder (its best checkpoint) or an exported folder (default: the bundled model)",
+    )
+
+
+def add_config_flags(parser: argparse.ArgumentParser) -> None:
+    """`--config`, whose `--config.KEY=VALUE` flags arrive as `args.overrides`."""
+    parser.add_argument(
+        "--config",
+        required=True,
+        metavar="PRESET",
+        help="a preset, such as pin, or a Python file; change a setting with --config.KEY=VALUE",
+    )
+    parser.set_defaults(overrides=[])
+
+
+def add_data_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--data", required=True, metavar="PATH", help="a file, folder, archive or corpus name"
+    )
+    parser.add_argument("--split", help="train, dev or test (default: test)")
+
+
+def add_score_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--rules", choices=("exact", "trade"), default="exact", help="default: exact")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+
+
+def print_scores(scores: "Scores", args: argparse.Namespace) -> None:
+    print(json.dumps(scores.as_dict()) if args.json else scores)
+
+
+def labelled_dialogues(stored: "StoredModel", source: str, split: str | None) -> list["Dialogue"]:
+    """The dialogues to score a model on, with labels read as its training data's were."""
+    from pin_jax.data.corpus import check_slots, evaluation_split, load_corpus
+
+    corpus = load_corpus(source, labels=stored.config.data.labels)
+    dialogues = evaluation_split(corpus, split, stored.fingerprint)
+    check_slots(dialogues, stored.model.slots, source)
+    return dialogues
+
+
+def on_devices(stored: "StoredModel") -> tuple["Predictor", object]:
+    """A predictor over all devices, and the weights to pass it."""
+    from pin_jax.evaluation.predictor import Predictor
+    from pin_jax.training.mesh import make_mesh, replicate
+
+    mesh = make_mesh()
+    return Predictor(stored.model, mesh), replicate(stored.params, mesh)

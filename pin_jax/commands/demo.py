@@ -1,0 +1,50 @@
+"""`pin-jax demo`."""
+
+import argparse
+from collections.abc import Iterator
+
+from pin_jax.commands import common, train
+from pin_jax.data.dialogue import Dialogue, State, filled
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--workdir", default="runs/demo", metavar="FOLDER", help="default: runs/demo")
+    parser.set_defaults(config="demo", overrides=[])
+
+
+def _spelled(state: State) -> str:
+    return ", ".join(f"{slot} = {value}" for slot, value in sorted(filled(state).items())) or "(empty)"
+
+
+def _transcript(dialogue: Dialogue, states: list[State]) -> Iterator[str]:
+    from pin_jax.evaluation.scores import compare
+
+    for turn, state in zip(dialogue.turns, states, strict=True):
+        yield ""
+        if turn.system:
+            yield f"  System: {turn.system}"
+        yield f"  User:   {turn.user}"
+        yield f"  State:  {_spelled(state)}"
+        gold, predicted, right = compare(dialogue, turn, state, "exact")
+        if turn.state is not None and gold.keys() | predicted.keys() != right:
+            yield f"  Wrong; the label is {_spelled(gold)}"
+
+
+def run(args: argparse.Namespace) -> int:
+    if status := train.run(args):
+        return status
+
+    from pin_jax.evaluation.scores import score
+    from pin_jax.stored import load_model
+
+    stored = load_model(args.workdir)
+    dialogues = common.labelled_dialogues(stored, stored.config.data.path, "test")
+    predictor, params = common.on_devices(stored)
+    states = predictor.predict(params, dialogues)
+    scores = score(dialogues, states, slots=stored.model.slots)
+    print(f"\nOn the {scores.turns} test turns of the synthetic corpus:\n")
+    print(f"  Joint accuracy {scores.joint_accuracy:.1%}, slot accuracy {scores.slot_accuracy:.1%}")
+    longest = max(range(len(dialogues)), key=lambda index: len(dialogues[index].turns))
+    print("\nOne test dialogue, with the state that the model tracks:")
+    print("\n".join(_transcript(dialogues[longest], states[longest])))
+    return 0

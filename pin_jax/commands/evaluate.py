@@ -1,0 +1,27 @@
+"""`pin-jax evaluate`."""
+
+import argparse
+
+from pin_jax.commands import common
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    common.add_model_flag(parser)
+    common.add_data_flags(parser)
+    common.add_score_flags(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from pin_jax import hosts, runtime
+
+    runtime.start(join=True)
+
+    from pin_jax.evaluation.scores import score
+    from pin_jax.stored import load_model
+
+    stored = load_model(args.model)
+    dialogues = common.labelled_dialogues(stored, args.data, args.split)
+    predictor, params = common.on_devices(stored)
+    scores = score(dialogues, predictor.predict(params, dialogues), args.rules, stored.model.slots)
+    if hosts.is_first():
+        common.print_scores(scores, args)

@@ -1,0 +1,26 @@
+"""`pin-jax train`."""
+
+import argparse
+
+from pin_jax.commands.common import add_config_flags
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_config_flags(parser)
+    parser.add_argument(
+        "--workdir", required=True, metavar="FOLDER", help="local or gs://; its run is resumed"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    from pin_jax.config import load_config
+
+    config = load_config(args.config, args.overrides)
+
+    from pin_jax import runtime
+
+    runtime.start(config.train.batch_size, join=True)
+
+    from pin_jax.training.run import train
+
+    return train(config, args.workdir)

@@ -1,0 +1,80 @@
+"""Loads a trained model from a work folder or an exported folder, and writes the latter."""
+
+import io
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from etils import epath
+from ml_collections import ConfigDict
+
+from pin_jax import named_arrays
+from pin_jax.description import ASSETS_FILE, CONFIG_FILE, WEIGHTS_FILE, Description
+from pin_jax.errors import UserError
+from pin_jax.folders import locate, reported, write_whole
+from pin_jax.models import restore_model
+from pin_jax.models.interface import Model, Params
+
+BUNDLED = Path(__file__).parent / "bundled"
+
+
+class StoredModel(NamedTuple):
+    model: Model
+    params: Params
+    """NumPy arrays."""
+    config: ConfigDict
+    fingerprint: str
+    """That of the training corpus."""
+
+
+def _weights(folder: epath.Path) -> dict[str, np.ndarray]:
+    if (folder / WEIGHTS_FILE).exists():
+        with np.load(io.BytesIO((folder / WEIGHTS_FILE).read_bytes()), allow_pickle=False) as file:
+            return dict(file)
+    # Orbax takes a second to import, and an exported model does not need it.
+    from pin_jax.training.checkpoints import best_weights
+
+    return best_weights(folder)
+
+
+def load_model(path: str | os.PathLike[str] | None = None) -> StoredModel:
+    """A work folder's best checkpoint, an exported model or, by default, the bundled one."""
+    if path is None and not BUNDLED.is_dir():
+        raise UserError("this installation has no bundled model; name a trained one with --model=FOLDER")
+    folder = locate(BUNDLED if path is None else path)
+    description = Description.read(folder)
+    if description is None:
+        cause = (
+            f"not a model's folder, since it has no {CONFIG_FILE}" if folder.exists() else "no such folder"
+        )
+        raise UserError(f"{path}: {cause}")
+    with reported(f"the model in {folder} is damaged"):
+        model = restore_model(description.config.model, description.assets)
+        shapes = jax.eval_shape(lambda: model.init(jax.random.key(0)))
+        params = named_arrays.unflatten(_weights(folder), shapes)
+    return StoredModel(model, params, description.config, description.fingerprint)
+
+
+def export_model(stored: StoredModel, output: str | os.PathLike[str], *, half: bool = False) -> None:
+    """Write the model without its optimiser, into an empty folder or over an earlier export."""
+    weights = named_arrays.flatten(stored.params)
+    if half:
+        if any(np.abs(array).max(initial=0) > np.finfo(np.float16).max for array in weights.values()):
+            raise UserError("some weights are too large for float16; export without --half")
+        weights = {name: array.astype(np.float16) for name, array in weights.items()}
+    archive = io.BytesIO()
+    np.savez_compressed(archive, allow_pickle=False, **weights)
+    folder = locate(output)
+    with reported(f"cannot write to {output}"):
+        present = {file.name for file in folder.iterdir()} if folder.exists() else set()
+        if present & {CONFIG_FILE, ASSETS_FILE} and WEIGHTS_FILE not in present:
+            raise UserError(
+                f"{output}: holds something other than an exported model; choose another --output"
+            )
+        folder.mkdir(parents=True, exist_ok=True)
+        # New weights must never load with an earlier export's vocabulary.
+        (folder / CONFIG_FILE).unlink(missing_ok=True)
+        write_whole(folder / WEIGHTS_FILE, archive.getvalue())
+        Description(stored.config, stored.model.assets(), stored.fingerprint).write(folder)

@@ -1,0 +1,150 @@
+"""Many runs side by side, each a `pin-jax train` process with a chip or a core to itself."""
+
+import itertools
+import json
+import logging
+import os
+import shlex
+import signal
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from types import FrameType
+from urllib.parse import quote
+
+from pin_jax import hardware
+
+_FIRST_TPU_PORT = 8476
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Run:
+    settings: tuple[str, ...]
+    """The varied ones, as `key=value`."""
+    arguments: tuple[str, ...]
+    """Those of `pin-jax train`, apart from the work folder."""
+    folder: Path
+
+    @property
+    def command(self) -> list[str]:
+        return [sys.executable, "-m", "pin_jax", "train", *self.arguments, f"--workdir={self.folder}"]
+
+    @property
+    def log(self) -> Path:
+        return self.folder.with_suffix(".log")
+
+    def best_accuracy(self) -> float:
+        lines = map(json.loads, (self.folder / "metrics.jsonl").read_text().splitlines())
+        return max(line.get("dev_joint_accuracy", 0) for line in lines)
+
+
+def plan(
+    common: Sequence[str], varied: dict[str, list[str]], seeds: Sequence[int], workdir: Path
+) -> list[Run]:
+    """Every combination with every seed. A folder's name follows from those, so a sweep can grow."""
+    choices = [[f"{key}={value}" for value in values] for key, values in varied.items()]
+    return [
+        Run(
+            settings,
+            (*common, *(f"--config.{setting}" for setting in (*settings, f"seed={seed}"))),
+            workdir
+            / (",".join(quote(each, safe="=") for each in sorted(settings)) or "base")
+            / f"seed={seed}",
+        )
+        for seed in seeds
+        for settings in itertools.product(*choices)
+    ]
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where one run at a time goes."""
+
+    environment: dict[str, str]
+    core: int | None = None
+
+
+def places() -> list[Place]:
+    """One for each chip or, where there is none, for each core."""
+    kind, chips = ("", []) if hardware.cpu_requested() else hardware.accelerators()
+    if kind == "cuda":
+        return [Place({"CUDA_VISIBLE_DEVICES": chip}) for chip in chips]
+    if kind == "tpu":
+        alone = {
+            "TPU_CHIPS_PER_PROCESS_BOUNDS": "1,1,1",
+            "TPU_PROCESS_BOUNDS": "1,1,1",
+            "CLOUD_TPU_TASK_ID": "0",
+        }
+        return [
+            Place(alone | {"TPU_VISIBLE_CHIPS": chip, "TPU_PROCESS_PORT": str(_FIRST_TPU_PORT + index)})
+            for index, chip in enumerate(chips)
+        ]
+    return [Place({"JAX_NUM_CPU_DEVICES": "1"}, core) for core in hardware.usable_cores()]
+
+
+def _start(run: Run, place: Place) -> subprocess.Popen[bytes]:
+    run.log.parent.mkdir(parents=True, exist_ok=True)
+    with run.log.open("ab") as log:
+        process = subprocess.Popen(
+            run.command, stdout=log, stderr=log, env=os.environ | place.environment | {"PIN_JAX_CLUSTER": ""}
+        )
+    if place.core is not None and hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(process.pid, {place.core})
+    logger.info("Started %s", shlex.quote(str(run.folder)))
+    return process
+
+
+def execute(runs: Sequence[Run], free: list[Place]) -> tuple[list[Run], int]:
+    """Train or resume every run. Gives those that finished, and the signal that stopped the sweep, or 0."""
+    waiting, finished, stop = list(runs), [], 0
+    active: dict[subprocess.Popen[bytes], tuple[Run, Place]] = {}
+
+    def pass_on(number: int, frame: FrameType | None) -> None:
+        nonlocal stop
+        stop = number
+        for process in active:
+            process.terminate()
+
+    previous = {number: signal.signal(number, pass_on) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        while active or (waiting and not stop):
+            if waiting and free and not stop:
+                run, place = waiting.pop(0), free.pop(0)
+                active[_start(run, place)] = run, place
+            time.sleep(0.1)
+            for process in [process for process in active if process.poll() is not None]:
+                run, place = active.pop(process)
+                free.append(place)
+                if process.returncode == 0:
+                    finished.append(run)
+                elif not stop:
+                    last_line = run.log.read_text(errors="replace").strip().rpartition("\n")[2]
+                    logger.error("Failed, see %s: %s", run.log, last_line)
+    finally:
+        pass_on(stop, None)
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+    return finished, stop
+
+
+def table(runs: Sequence[Run], finished: Sequence[Run]) -> str:
+    """The mean and sample deviation of the best dev joint accuracy over seeds, in Markdown."""
+    rows = [("Settings", "Seeds", "Dev joint accuracy", "Deviation")]
+    for settings in dict.fromkeys(run.settings for run in runs):
+        scores = [100 * run.best_accuracy() for run in finished if run.settings == settings]
+        rows.append(
+            (
+                " ".join(settings) or "as given",
+                f"{len(scores)} of {sum(run.settings == settings for run in runs)}",
+                f"{statistics.mean(scores):.2f}" if scores else "-",
+                f"{statistics.stdev(scores):.2f}" if len(scores) > 1 else "-",
+            )
+        )
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    cells = [rows[0], ["-" * width for width in widths], *rows[1:]]
+    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in cells)
