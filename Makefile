@@ -1,0 +1,45 @@
+# `make demo`, `make test`, `make lint` and `make bench` each create .venv and install what they need.
+# ARGS goes to the program that the target runs, as in `make test ARGS="-k resume"`.
+
+VENV ?= .venv
+BIN := $(VENV)/bin
+SUITABLE := import sys; sys.exit(sys.version_info < (3, 11))
+PYTHON ?= $(or $(shell for python in python3 python3.13 python3.12 python3.11; do \
+	$$python -c '$(SUITABLE)' 2>/dev/null && echo $$python && break; done), \
+	$(error pin_jax needs Python 3.11 or later; name one with PYTHON=/path/to/python))
+# tpu, cuda or nothing, by the machine's chips. `make ACCELERATOR=` installs for the CPU alone.
+ACCELERATOR ?= $(shell $(PYTHON) -B -c 'from pin_jax.hardware import accelerators; print(accelerators()[0])')
+INSTALLED := $(VENV)/installed-$(or $(ACCELERATOR),cpu)
+
+.PHONY: demo test lint bench install venv
+.SECONDARY:
+
+demo: install
+	@$(BIN)/pin-jax demo $(ARGS)
+
+test: $(INSTALLED)-dev
+	$(BIN)/pytest --numprocesses=logical --maxprocesses=4 --dist=loadfile $(ARGS)
+
+lint: $(INSTALLED)-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy pin_jax configs
+	$(BIN)/shellcheck --external-sources launch/*.sh launch/*.sbatch .ci/run
+
+bench: $(INSTALLED)-bench
+	@$(BIN)/pin-jax bench $(ARGS)
+
+install: $(INSTALLED)
+
+venv: $(BIN)/pip
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(INSTALLED): pyproject.toml requirements.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.$(if $(ACCELERATOR),[$(ACCELERATOR)])'
+	@touch $@
+
+$(INSTALLED)-%: $(INSTALLED)
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	@touch $@
