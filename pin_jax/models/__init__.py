@@ -1,0 +1,30 @@
+"""The models, behind the one interface of `interface.py`."""
+
+from typing import Any
+
+import jax
+from ml_collections import ConfigDict
+
+from pin_jax.data.corpus import Corpus
+from pin_jax.errors import UserError
+from pin_jax.models.interface import Model
+from pin_jax.models.pin.model import Pin
+from pin_jax.models.tuning import tuning_for
+
+_MODELS = {"pin": Pin}
+
+
+def _model_class(config: ConfigDict) -> type[Pin]:
+    if config.name not in _MODELS:
+        raise UserError(f"model.name is {config.name!r}; choose from {', '.join(_MODELS)}")
+    return _MODELS[config.name]
+
+
+def fit_model(config: ConfigDict, corpus: Corpus) -> Model:
+    """A model for the corpus's training split, from the `model` part of a config."""
+    return restore_model(config, _model_class(config).fit_assets(config, corpus))
+
+
+def restore_model(config: ConfigDict, assets: dict[str, Any]) -> Model:
+    """The model that gave these assets."""
+    return _model_class(config)(config, assets, tuning_for(jax.default_backend(), config.precision))

@@ -8,6 +8,7 @@ import numpy as np
 
 from pin_jax.data.dialogue import Dialogue, State
 from pin_jax.data.plan import Capacity, Examples
+from pin_jax.models.tuning import Tuning
 
 Params = Any
 """A tree of arrays."""
@@ -20,6 +21,7 @@ class Model(Protocol):
     """A model's settings and assets. It holds no weights, and knows no file, flag or device count."""
 
     slots: tuple[str, ...]
+    tuning: Tuning
     text: str
     """The name of its text rules."""
 
@@ -44,7 +46,7 @@ class Model(Protocol):
         of a batch get the same `batch_key`.
         """
 
-    def predict(self, params: Params, block: Block) -> Any:
+    def predict(self, params: Params, block: Block) -> Block:
         """The outputs for one block."""
 
 
@@ -57,5 +59,5 @@ class PredictionBlocks(Protocol):
     def pack(self, members: np.ndarray, capacity: Capacity) -> Block:
         """One shard's block."""
 
-    def decode(self, members: np.ndarray, outputs: Any) -> list[list[State]]:
+    def decode(self, members: np.ndarray, outputs: Block) -> list[list[State]]:
         """The states of each member, from the outputs for its block."""

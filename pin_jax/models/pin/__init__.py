@@ -1,0 +1,1 @@
+"""PIN, the Parallel Interactive Networks of Chen et al. (2020)."""

@@ -1,0 +1,167 @@
+"""Which examples make each update, and the few shapes that hold them."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from pin_jax.data.ragged import pad_rows
+
+
+class Capacity(NamedTuple):
+    """The shape of a block."""
+
+    examples: int
+    longest: tuple[int, ...]
+    """Room for each example, by the columns of `Examples.longest`."""
+    summed: tuple[int, ...]
+    """Room for all of them together, by the columns of `Examples.summed`."""
+
+
+class Examples(Protocol):
+    """A model's training examples. Each array has a row for each example."""
+
+    @property
+    def longest(self) -> np.ndarray:
+        """Sizes to which every example of a block is padded: its steps, its words, then any others."""
+
+    @property
+    def summed(self) -> np.ndarray:
+        """Sizes of what a block packs end to end."""
+
+    @property
+    def counts(self) -> np.ndarray:
+        """Labelled turns, then any other denominators of the loss."""
+
+    def augmented(self, rng: np.random.Generator) -> "Examples":
+        """The examples of one epoch, in the same order."""
+
+    def pack(self, members: np.ndarray, capacity: Capacity) -> dict[str, np.ndarray]:
+        """One block."""
+
+
+class Rung(NamedTuple):
+    """One compiled shape."""
+
+    microbatches: int
+    capacity: Capacity
+
+
+@dataclass(frozen=True)
+class Epoch:
+    """The examples of an epoch, and for each step its members and their rung."""
+
+    examples: Examples
+    batches: list[np.ndarray]
+    rungs: list[Rung]
+
+
+def shuffled_batches(examples: Examples, batch_size: int, rng: np.random.Generator) -> list[np.ndarray]:
+    """Every example once, in batches of about one length, each from its longest example down."""
+    steps, words = examples.longest[:, :2].T
+    order = np.lexsort((words * rng.lognormal(0, 0.1, len(words)), steps))
+    batches = np.split(order, range(batch_size, len(order), batch_size))
+    return [
+        batch[np.argsort(-words[batch], kind="stable")]
+        for batch in (batches[i] for i in rng.permutation(len(batches)))
+    ]
+
+
+def deal(batch: np.ndarray, blocks: int) -> np.ndarray:
+    """Deals a batch to and fro, which evens out the blocks. A row is a block, and -1 an empty place."""
+    rounds = pad_rows(batch, np.array([len(batch)]), (1, -(-len(batch) // blocks) * blocks), -1)
+    rounds = rounds.reshape(-1, blocks)
+    rounds[1::2] = rounds[1::2, ::-1].copy()
+    return rounds.T
+
+
+class Plan:
+    """The epochs of a run. The seed, the epoch and the batch size alone decide what is in a batch."""
+
+    def __init__(
+        self,
+        examples: Examples,
+        *,
+        seed: int,
+        batch_size: int,
+        shards: int,
+        microbatches: int,
+        shapes: int,
+        block_words: int,
+    ) -> None:
+        self._examples, self._seed, self._shards = examples, seed, shards
+        self._batch_size = min(batch_size, len(examples.longest))
+        self._microbatches, self._block_words = microbatches, block_words
+        self.steps_per_epoch = math.ceil(len(examples.longest) / batch_size)
+        self.ladder = self._fit_ladder(*self._draw(0), shapes)
+
+    def epoch(self, number: int) -> Epoch:
+        examples, batches = self._draw(number)
+        return Epoch(examples, batches, [self._rung_for(examples, batch) for batch in batches])
+
+    def _draw(self, epoch: int) -> tuple[Examples, list[np.ndarray]]:
+        rng = np.random.default_rng([self._seed, epoch])
+        examples = self._examples.augmented(rng)
+        return examples, shuffled_batches(examples, self._batch_size, rng)
+
+    def _summed(self, examples: Examples, batch: np.ndarray, microbatches: int) -> np.ndarray:
+        blocks = deal(batch, microbatches * self._shards)
+        return (examples.summed[blocks] * (blocks >= 0)[..., None]).sum(1).max(0)
+
+    def _fit_ladder(self, examples: Examples, batches: list[np.ndarray], shapes: int) -> list[Rung]:
+        needs = np.array([examples.longest[batch].max(0) for batch in batches])
+        order = np.argsort(needs[:, 0] * needs[:, 1], kind="stable")
+        reach = np.maximum.accumulate(needs[order])
+        per_shard = math.ceil(self._batch_size / self._shards)
+        ladder = []
+        for end in _best_cuts(reach[:, 0] * reach[:, 1], shapes):
+            # Other epochs pair and swap differently. The top rung has nothing above it to spill into.
+            slack = 1.25 if end == len(order) else 1.0
+            longest = (int(reach[end - 1, 0]), *_rounded(reach[end - 1, 1:] * slack))
+            fitting = max(1, self._block_words // longest[1])
+            microbatches = max(self._microbatches, math.ceil(per_shard / fitting))
+            summed = np.max([self._summed(examples, batches[i], microbatches) for i in order[:end]], axis=0)
+            if end == len(order):
+                summed = np.maximum(summed, self._heaviest_block(examples, microbatches))
+            capacity = Capacity(math.ceil(per_shard / microbatches), longest, _rounded(summed * slack))
+            ladder.append(Rung(microbatches, capacity))
+        return ladder
+
+    def _heaviest_block(self, examples: Examples, microbatches: int) -> np.ndarray:
+        """The sums if the largest examples met in one batch."""
+        largest = np.argsort(-examples.summed, axis=0)[: self._batch_size].T
+        return np.max([self._summed(examples, batch, microbatches) for batch in largest], axis=0)
+
+    def _rung_for(self, examples: Examples, batch: np.ndarray) -> Rung:
+        longest = examples.longest[batch].max(0)
+
+        def holds(rung: Rung) -> bool:
+            return all(longest <= rung.capacity.longest) and all(
+                self._summed(examples, batch, rung.microbatches) <= rung.capacity.summed
+            )
+
+        rung = next(filter(holds, self.ladder), self.ladder[-1])
+        while not holds(rung):
+            places, (steps, *others), summed = rung.capacity
+            doubled = Capacity(places, (steps, *(2 * n for n in others)), tuple(2 * n for n in summed))
+            rung = Rung(rung.microbatches, doubled)
+        return rung
+
+
+def _rounded(sizes: np.ndarray) -> tuple[int, ...]:
+    return tuple(16 * max(1, math.ceil(size / 16)) for size in sizes)
+
+
+def _best_cuts(costs: np.ndarray, most: int) -> list[int]:
+    """Cuts rising costs into at most `most` runs, each of which pays its last cost. Gives their ends."""
+    ends = [len(costs)]
+    candidates = np.arange(1, len(costs) + 1)
+    for _ in range(most - 1):
+        bounds = np.array([0, *ends])
+        above = np.searchsorted(bounds, candidates)
+        saving = (candidates - bounds[above - 1]) * (costs[bounds[above] - 1] - costs)
+        if saving.max() <= 0:
+            break
+        ends = sorted([*ends, int(saving.argmax()) + 1])
+    return ends

@@ -1,0 +1,74 @@
+"""Batch prediction, sharded over a mesh."""
+
+import collections
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from jax.sharding import Mesh, NamedSharding
+from jax.sharding import PartitionSpec as P
+
+from pin_jax.data.dialogue import Dialogue, State
+from pin_jax.models.interface import Block, Model, Params
+from pin_jax.models.sharding import own_shards, shard
+
+_STREAMED_CHARACTERS = 2**21
+"""How much text `stream` holds at once; about 2,000 dialogues of MultiWOZ."""
+
+
+class Predictor:
+    """Keeps the compiled prediction step. With several hosts, all must call it, and all get every state."""
+
+    def __init__(self, model: Model, mesh: Mesh) -> None:
+        self._model, self._mesh = model, mesh
+        self._replicated = NamedSharding(mesh, P())
+        rows = P(*mesh.axis_names)
+
+        def predict_step(params: Params, blocks: Block) -> Any:
+            outputs = model.predict(params, jax.tree.map(lambda array: array[0], blocks))
+            return jax.tree.map(lambda array: array[None], outputs)
+
+        sharded = jax.shard_map(
+            predict_step, mesh=mesh, in_specs=(P(), rows), out_specs=rows, check_vma=False
+        )
+        self.step = jax.jit(sharded, out_shardings=self._replicated if mesh.is_multi_process else None)
+
+    def predict(self, params: Params, dialogues: Sequence[Dialogue]) -> list[list[State]]:
+        """The state after each turn of each dialogue."""
+        params = jax.device_put(params, self._replicated)
+        work = self._model.prediction_blocks(dialogues, self._mesh.size)
+        states: list[list[State]] = [[] for _ in dialogues]
+        running: collections.deque[tuple[list[np.ndarray], Any]] = collections.deque()
+
+        def finish_oldest() -> None:
+            shards, outputs = running.popleft()
+            outputs = jax.device_get(outputs)
+            for index, members in enumerate(shards):
+                decoded = work.decode(members, {name: array[index] for name, array in outputs.items()})
+                for member, its_states in zip(members, decoded, strict=True):
+                    states[member] = its_states
+
+        for capacity, shards in work.rounds:
+            blocks = [work.pack(shards[index], capacity) for index in own_shards(self._mesh)]
+            stacked = jax.tree.map(lambda *arrays: np.stack(arrays), *blocks)
+            running.append((shards, self.step(params, shard(stacked, self._mesh))))
+            # The host decodes one round while the devices run the next.
+            if len(running) > 2:
+                finish_oldest()
+        while running:
+            finish_oldest()
+        return states
+
+    def stream(self, params: Params, dialogues: Iterable[Dialogue]) -> Iterator[tuple[Dialogue, list[State]]]:
+        """Each dialogue with its states, in order, holding only a bounded number of them."""
+        params = jax.device_put(params, self._replicated)
+        held: list[Dialogue] = []
+        characters = 0
+        for dialogue in dialogues:
+            held.append(dialogue)
+            characters += sum(len(turn.system) + len(turn.user) + 16 for turn in dialogue.turns)
+            if characters >= _STREAMED_CHARACTERS:
+                yield from zip(held, self.predict(params, held), strict=True)
+                held, characters = [], 0
+        yield from zip(held, self.predict(params, held), strict=True)

@@ -1,0 +1,151 @@
+"""Dialogues as flat arrays, and blocks packed from them.
+
+A block holds:
+
+    words           [dialogue, word]           ids for copying, in the order spoken
+    lengths         [dialogue, turn, speaker]  0 only for padding
+    packed_room     [word of one speaker, 0]   a size, carried as a shape
+
+and for training:
+
+    gates           [dialogue, turn, slot]     -1 where there is no label
+    target_lengths  [dialogue, turn, slot]     with EOS; 0 where the generator is not trained
+    targets         [target]                   their words, end to end
+    target_room     [target of one dialogue, 0]
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pin_jax.data.dialogue import DONTCARE, NONE, Dialogue
+from pin_jax.data.plan import Capacity
+from pin_jax.data.ragged import Ragged, pad_rows, row_sums
+from pin_jax.data.text import TextRules
+from pin_jax.models.pin.settings import GATE_DONTCARE, GATE_NONE, GENERATE
+from pin_jax.models.pin.vocabulary import EOS, PAD, CopyIds
+
+UNLABELLED, EMPTY, ANY = range(3)
+"""The first rows of every table of values: no label, `none` and `dontcare`."""
+
+_GATES = np.array([-1, GATE_NONE, GATE_DONTCARE, GENERATE], np.int8)
+
+
+def _room(size: int) -> np.ndarray:
+    return np.zeros((size, 0), np.int32)
+
+
+@dataclass(frozen=True)
+class Speech:
+    """The words of some dialogues."""
+
+    ids: np.ndarray
+    utterances: Ragged
+    """For each dialogue, the lengths of each turn's two utterances."""
+
+    @classmethod
+    def of(cls, dialogues: Sequence[Dialogue], rules: TextRules, copy_ids: CopyIds) -> "Speech":
+        ids: list[int] = []
+        lengths = []
+        for dialogue in dialogues:
+            for turn in dialogue.turns:
+                for text in (turn.system, turn.user):
+                    words = rules.words(text, dialogue.normalised)
+                    ids.extend(map(copy_ids.__getitem__, words) if words else [PAD])
+                    lengths.append(len(words) or 1)
+        turns = np.array([len(dialogue.turns) for dialogue in dialogues], np.int64)
+        return cls(np.array(ids, np.int32), Ragged(np.array(lengths, np.int32).reshape(-1, 2), turns))
+
+    @property
+    def turns(self) -> np.ndarray:
+        return self.utterances.lengths
+
+    @cached_property
+    def by_speaker(self) -> np.ndarray:
+        """How many words each speaker says in each dialogue."""
+        return np.stack([row_sums(lengths, self.turns) for lengths in self.utterances.values.T], axis=1)
+
+    @cached_property
+    def words(self) -> Ragged:
+        return Ragged(self.ids, self.by_speaker.sum(1))
+
+    def pack(self, members: np.ndarray, capacity: Capacity) -> dict[str, np.ndarray]:
+        turns, words = capacity.longest[:2]
+        return {
+            "words": self.words[members].padded(capacity.examples, words, PAD),
+            "lengths": self.utterances[members].padded(capacity.examples, turns),
+            "packed_room": _room(max(capacity.summed[:2])),
+        }
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """Dialogues with their labels."""
+
+    speech: Speech
+    labels: Ragged
+    """For each dialogue, a row of `values` for each turn and slot."""
+    values: Ragged
+    """The target words of each value, which are none if the generator is not trained on it."""
+
+    @classmethod
+    def of(
+        cls,
+        dialogues: Sequence[Dialogue],
+        slots: Sequence[str],
+        rules: TextRules,
+        ids: CopyIds,
+        all_slots: bool,
+    ) -> "Labelled":
+        speech = Speech.of(dialogues, rules, ids)
+        targets = [[], *([ids[word], EOS] if all_slots else [] for word in (NONE, DONTCARE))]
+        rows, columns = {NONE: EMPTY, DONTCARE: ANY}, {slot: index for index, slot in enumerate(slots)}
+
+        def row_of(value: str) -> int:
+            if value not in rows:
+                words = rules.value_words(value)
+                rows[value] = len(targets) if words else EMPTY
+                targets.append([*map(ids.__getitem__, words), EOS])
+            return rows[value]
+
+        labels = np.full((speech.turns.sum(), len(slots)), EMPTY, np.int32)
+        for labels_of_turn, turn in zip(labels, (t for d in dialogues for t in d.turns), strict=True):
+            if turn.state is None:
+                labels_of_turn[:] = UNLABELLED
+            for slot, value in (turn.state or {}).items():
+                if slot in columns:
+                    labels_of_turn[columns[slot]] = row_of(value)
+        flat = np.array([word for target in targets for word in target], np.int32)
+        return cls(speech, Ragged(labels, speech.turns), Ragged(flat, np.array(list(map(len, targets)))))
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """Labelled turns and target words."""
+        labels = self.labels.values
+        per_turn = labels[:, 0] != UNLABELLED, self.values.lengths[labels].sum(1)
+        return np.stack([row_sums(count, self.speech.turns) for count in per_turn], axis=1)
+
+    @cached_property
+    def longest(self) -> np.ndarray:
+        return np.column_stack([self.speech.turns, self.speech.words.lengths, self.counts[:, 1]])
+
+    @cached_property
+    def summed(self) -> np.ndarray:
+        return np.column_stack([self.speech.by_speaker, self.counts[:, 1]])
+
+    def augmented(self, rng: np.random.Generator) -> "Labelled":
+        return self
+
+    def pack(self, members: np.ndarray, capacity: Capacity) -> dict[str, np.ndarray]:
+        labels = self.labels[members].padded(capacity.examples, capacity.longest[0], UNLABELLED)
+        lengths = self.values.lengths[labels].astype(np.int32)
+        targets = self.values[labels[lengths > 0]].values
+        return {
+            **self.speech.pack(members, capacity),
+            "gates": _GATES[np.minimum(labels, ANY + 1)],
+            "target_lengths": lengths,
+            "targets": pad_rows(targets, np.array([len(targets)]), (1, capacity.summed[2]), EOS)[0],
+            "target_room": _room(capacity.longest[2]),
+        }

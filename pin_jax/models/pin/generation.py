@@ -1,0 +1,93 @@
+"""Greedy decoding, on the rows that are still live. A row is one slot in one turn."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Float, Int
+
+from pin_jax.models.pin import gru
+from pin_jax.models.pin.decoder import Decoder, Reading, Slots, Source
+from pin_jax.models.pin.vocabulary import EOS, UNK
+from pin_jax.models.products import few_rows_product
+
+
+class _Rows(NamedTuple):
+    live: Bool[Array, "dialogue row"]
+    step: Int[Array, "dialogue row"]
+    output: Float[Array, "dialogue row hidden"]
+    input_term: Float[Array, "dialogue row"]
+    probability: Float[Array, "dialogue row"]
+
+
+def _first_mentions(words: Int[Array, " word"]) -> Int[Array, " word"]:
+    order = jnp.argsort(words)
+    return order[jnp.searchsorted(words[order], words, method="scan_unrolled")]
+
+
+def _likeliest(
+    reading: Reading, logits: Array, words: Int[Array, " word"], first_mentions: Int[Array, " word"]
+) -> tuple[Int[Array, " row"], Float[Array, " row"]]:
+    """The argmax of the mixture for rows of one dialogue, and its probability.
+
+    It is the vocabulary's own best word or a word of the memory, so the mixture is never built.
+    """
+    alpha = jax.nn.sigmoid(reading.alpha_logit)
+    generated = alpha * jax.nn.softmax(logits, axis=0)
+    copied = jax.ops.segment_sum(reading.copy.T, first_mentions, len(words)) * (1 - alpha)
+    in_memory = copied + generated.at[words].get(mode="fill", fill_value=0)
+    word = jnp.where(in_memory.max(0) >= generated.max(0), words[in_memory.argmax(0)], generated.argmax(0))
+    return word, jnp.maximum(in_memory.max(0), generated.max(0))
+
+
+def generate(
+    decoder: Decoder,
+    embeddings: Float[Array, "vocabulary hidden"],
+    source: Source,
+    slots: Slots,
+    first_output: Float[Array, "dialogue turn slot hidden"],
+    wanted: Bool[Array, "dialogue turn slot"],
+    lengths: Int[Array, "dialogue turn slot"] | None = None,
+) -> tuple[Int[Array, "dialogue turn slot step"], Float[Array, "dialogue turn slot"]]:
+    """The words of the wanted rows, padded with EOS, and their probability.
+
+    A row ends with EOS or, if `lengths` are given, after that many steps.
+    """
+    settings, tuning = decoder.settings, decoder.settings.tuning
+    dialogues, turns, slot_count = wanted.shape
+    shape = (dialogues, turns * slot_count)
+    size = min(tuning.decoded_rows, shape[1])
+    dialogue = jnp.arange(dialogues)[:, None]
+    table = embeddings[: settings.generated_words].astype(tuning.dtype)
+    input_map, recurrent_map = decoder.input_map.cast(tuning), decoder.recurrent_map.cast(tuning)
+    first_mentions = jax.vmap(_first_mentions)(source.memory.words)
+
+    def advance(carry: tuple[_Rows, Array]) -> tuple[_Rows, Array]:
+        rows, values = carry
+        row = lax.top_k(rows.live.astype(jnp.float32), size)[1]
+        now = jax.tree.map(lambda array: array[dialogue, row], rows)
+        output = now.output.reshape(dialogues * size, -1)
+        reading = decoder.read(source, now.output, now.input_term, row // slot_count)
+        logits = few_rows_product(table, output, tuning).reshape(dialogues, size, -1).mT
+        word, probability = jax.vmap(_likeliest)(reading, logits, source.memory.words, first_mentions)
+
+        inputs = embeddings[jnp.where(word < settings.words, word, UNK)]
+        from_input = input_map(inputs.reshape(output.shape), tuning)
+        output, _ = gru.cell(from_input, recurrent_map(output, tuning), output)
+        step = now.step + 1
+        goes_on = word != EOS if lengths is None else step < lengths.reshape(shape)[dialogue, row]
+        live = goes_on & (step < settings.longest_value)
+        output = output.reshape(inputs.shape)
+        after = _Rows(live, step, output, decoder.input_term(inputs), now.probability * probability)
+
+        row = jnp.where(now.live, row, shape[1])
+        rows = jax.tree.map(lambda array, new: array.at[dialogue, row].set(new, mode="drop"), rows, after)
+        return rows, values.at[dialogue, row, now.step].set(word, mode="drop")
+
+    input_term = jnp.tile(decoder.input_term(slots.inputs), (dialogues, turns))
+    steps = jnp.zeros(shape, jnp.int32)
+    rows = _Rows(wanted.reshape(shape), steps, first_output.reshape(*shape, -1), input_term, jnp.ones(shape))
+    values = jnp.full((*shape, settings.longest_value), EOS)
+    rows, values = lax.while_loop(lambda carry: carry[0].live.any(), advance, (rows, values))
+    return values.reshape(*wanted.shape, -1), rows.probability.reshape(wanted.shape)

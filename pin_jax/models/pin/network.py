@@ -1,0 +1,116 @@
+"""PIN on the device: its parameters, its loss and its prediction."""
+
+from typing import NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import optax
+from jax import lax
+from jaxtyping import Array, Float, Int
+
+from pin_jax.models.interface import Block
+from pin_jax.models.pin.decoder import Decoder, Slots
+from pin_jax.models.pin.encoder import Encoder, Memory
+from pin_jax.models.pin.generation import generate
+from pin_jax.models.pin.layers import embedding_init
+from pin_jax.models.pin.settings import GENERATE, Settings
+from pin_jax.models.pin.targets import Targets, likelihood
+
+
+class Pass(NamedTuple):
+    """The forward pass over a training block."""
+
+    memory: Memory
+    gate_logits: Float[Array, "dialogue turn slot 3"]
+    log_likelihood: Float[Array, ""]
+    target_log_probs: Float[Array, " target"]
+
+
+class Network(nn.Module):
+    """`features.py` describes the blocks that it reads."""
+
+    settings: Settings
+
+    def setup(self) -> None:
+        config = self.settings.config
+        # The decoder shares the first table, which is the system's if there are two.
+        shape = (1 if config.shared_embeddings else 2, self.settings.words, config.hidden_size)
+        self.embeddings = self.param("embeddings", embedding_init, shape)
+        self.encoder = Encoder(self.settings)
+        self.decoder = Decoder(self.settings)
+
+    def create(self) -> None:
+        """Makes the parameters without tracing the model."""
+        _ = self.encoder.lower, self.decoder.slot_vectors
+
+    def _encode(self, block: Block, key: Array | None = None) -> Memory:
+        packed = len(block["packed_room"])
+        return self.encoder(self.embeddings, block["words"], block["lengths"], packed, key)[0]
+
+    def forward(self, block: Block, batch_key: Array, block_key: Array) -> Pass:
+        forcing = self.settings.config.teacher_forcing
+        slot_key, coin_key = jax.random.split(batch_key)
+        memory = self._encode(block, block_key)
+        source, slots = self.decoder.source(memory), self.decoder.slots(slot_key)
+        output, gate_logits = self.decoder.first_step(source, slots, jnp.arange(block["gates"].shape[1]))
+        targets = Targets(block["targets"], block["target_lengths"], len(block["target_room"]))
+        coin = None if forcing == 1 else jax.random.bernoulli(coin_key, forcing)
+        total, each = likelihood(self.decoder, self.embeddings[0], source, slots, output, targets, coin)
+        return Pass(memory, gate_logits, total, each)
+
+    def loss(self, block: Block, counts: Array, batch_key: Array, block_key: Array) -> dict[str, Array]:
+        result, gates = self.forward(block, batch_key, block_key), block["gates"]
+        turns, target_words = jnp.maximum(counts, 1)
+        errors = optax.softmax_cross_entropy(result.gate_logits, jax.nn.one_hot(gates, 3))
+        gate, value = errors.sum() / (turns * gates.shape[-1]), -result.log_likelihood / target_words
+        total = gate + self.settings.config.value_loss_weight * value
+        return {"loss": total, "gate_loss": gate, "value_loss": value}
+
+    def predict(self, block: Block) -> Block:
+        """For each slot of each turn: `gates`, the words of `values`, and their `confidence`.
+
+        A block that holds `target_lengths` is decoded to those, whatever its gates say.
+        """
+        memory, slots = self._encode(block), self.decoder.slots()
+        dialogues, turns, _ = block["lengths"].shape
+        together = min(self.settings.tuning.decoded_dialogues, dialogues)
+
+        def decode(group: tuple[Memory, Array, Array | None]) -> Block:
+            memory, said, lengths = group
+            return self.decode(memory, slots, jnp.arange(turns), said[..., 0] > 0, lengths)
+
+        groups = (memory, block["lengths"], block.get("target_lengths"))
+        outputs = lax.map(decode, jax.tree.map(lambda x: x.reshape(-1, together, *x.shape[1:]), groups))
+        return jax.tree.map(lambda x: x.reshape(dialogues, *x.shape[2:]), outputs)
+
+    def decode(
+        self,
+        memory: Memory,
+        slots: Slots,
+        turns: Int[Array, " turn"],
+        real: Array,
+        lengths: Array | None = None,
+    ) -> Block:
+        """Decodes `turns` of some dialogues, a few at a time, as far as any of them is `real`."""
+        source = self.decoder.source(memory)
+        window = min(self.settings.tuning.decoded_turns, len(turns))
+
+        def first_words(index: Array, results: tuple[Array, ...]) -> tuple[Array, ...]:
+            new = self.decoder.first_step(
+                source, slots, lax.dynamic_slice_in_dim(turns, index * window, window)
+            )
+            return jax.tree.map(
+                lambda a, b: lax.dynamic_update_slice_in_dim(a, b, index * window, 1), results, new
+            )
+
+        rows = (*real.shape, len(slots.inputs))
+        empty = jnp.zeros((*rows, memory.vectors.shape[-1])), jnp.zeros((*rows, 3))
+        output, logits = lax.fori_loop(0, -(-real.sum(1).max() // window), first_words, empty)
+        gates = logits.argmax(-1)
+        wanted = (gates == GENERATE) & real[..., None] if lengths is None else lengths > 0
+        with jax.named_scope("generate"):
+            values, probability = generate(
+                self.decoder, self.embeddings[0], source, slots, output, wanted, lengths
+            )
+        return {"gates": gates, "values": values, "confidence": jax.nn.softmax(logits).max(-1) * probability}

@@ -1,0 +1,87 @@
+"""The host's side of prediction: dialogues to blocks, and outputs to states."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from pin_jax.data.dialogue import DONTCARE, NONE, Dialogue, State
+from pin_jax.data.plan import Capacity, deal
+from pin_jax.data.text import TextRules
+from pin_jax.models.interface import Block
+from pin_jax.models.pin.features import Speech
+from pin_jax.models.pin.settings import GATE_DONTCARE, GATE_NONE
+from pin_jax.models.pin.vocabulary import EOS, CopyIds
+
+_LEAST_WORDS = 256
+_WORDS_A_TURN = 16
+
+
+def plan_rounds(speech: Speech, shards: int, block_words: int) -> list[tuple[Capacity, list[np.ndarray]]]:
+    """Fills blocks from the longest dialogue down. Shapes are powers of two, whatever the input."""
+    room = np.maximum(speech.words.lengths, speech.turns * _WORDS_A_TURN)
+    waiting = np.argsort(-room, kind="stable")
+    rounds = []
+    while len(waiting):
+        words = max(_LEAST_WORDS, 1 << int(room[waiting[0]] - 1).bit_length())
+        dialogues = max(1, block_words // words)
+        packed = max(words, dialogues * words // 2)
+        dealt = deal(waiting[: dialogues * shards], shards)
+        said = (speech.by_speaker[dealt] * (dealt >= 0)[..., None]).cumsum(1).max((0, 2))
+        members = [row[row >= 0] for row in dealt[:, said <= packed]]
+        rounds.append((Capacity(dialogues, (words // _WORDS_A_TURN, words), (packed, packed)), members))
+        waiting = waiting[sum(map(len, members)) :]
+    return rounds
+
+
+class Speller:
+    """Turns decoded words into values: as labelled in training if they were, else as typed."""
+
+    def __init__(
+        self, slots: Sequence[str], rules: TextRules, labels: Mapping[tuple[str, ...], str], ids: CopyIds
+    ) -> None:
+        self._slots, self._rules, self._labels, self._ids = slots, rules, labels, ids
+
+    def states(self, gates: np.ndarray, values: np.ndarray, utterances: Sequence[str]) -> list[State]:
+        """The states of a dialogue's last turns, from their outputs and all of its utterances."""
+        states: list[State] = [{} for _ in gates]
+        unheard = len(utterances) - 2 * len(gates)
+        turns, slots = np.nonzero(gates != GATE_NONE)
+        rows = zip(
+            turns.tolist(),
+            slots.tolist(),
+            gates[turns, slots].tolist(),
+            values[turns, slots].tolist(),
+            strict=True,
+        )
+        for turn, slot, gate, ids in rows:
+            words = tuple(self._ids.words[word] for word in ids if word > EOS)
+            if gate == GATE_DONTCARE:
+                states[turn][self._slots[slot]] = DONTCARE
+            elif words and words != (NONE,):
+                known = self._labels.get(words)
+                states[turn][self._slots[slot]] = known or self._rules.spell(
+                    words, utterances[: unheard + 2 * turn + 2]
+                )
+        return states
+
+
+class Prediction:
+    """`PredictionBlocks` for PIN."""
+
+    def __init__(
+        self, dialogues: Sequence[Dialogue], speech: Speech, speller: Speller, shards: int, block_words: int
+    ) -> None:
+        self._dialogues, self._speller = dialogues, speller
+        self.rounds = plan_rounds(speech, shards, block_words)
+        self._speech = speech
+
+    def pack(self, members: np.ndarray, capacity: Capacity) -> Block:
+        return self._speech.pack(members, capacity)
+
+    def decode(self, members: np.ndarray, outputs: Block) -> list[list[State]]:
+        states = []
+        for member, gates, values in zip(members, outputs["gates"], outputs["values"], strict=False):
+            turns = self._dialogues[member].turns
+            utterances = [text for turn in turns for text in (turn.system, turn.user)]
+            states.append(self._speller.states(gates[: len(turns)], values, utterances))
+        return states

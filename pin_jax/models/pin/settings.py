@@ -1,0 +1,39 @@
+"""What the device side of PIN needs to know."""
+
+from dataclasses import dataclass
+
+from ml_collections import ConfigDict, FrozenConfigDict
+
+from pin_jax.errors import UserError
+from pin_jax.models.tuning import Tuning
+
+GENERATE, GATE_DONTCARE, GATE_NONE = range(3)
+"""The classes of the slot gate."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The `model` part of the config, with the sizes that the assets give."""
+
+    config: FrozenConfigDict
+    tuning: Tuning
+    words: int
+    generated_words: int
+    """The generator's softmax covers this many words, from the first."""
+    slot_parts: tuple[tuple[int, ...], ...]
+    """For each slot, the rows of its domain and its name in their table."""
+    longest_value: int
+    """Decoding steps, with the one for the end of the value."""
+
+
+def check_config(config: ConfigDict) -> None:
+    for name in ("hidden_size", "min_word_count"):
+        if config[name] < 1:
+            raise UserError(f"model.{name} is {config[name]}; it must be at least 1")
+    for name in ("teacher_forcing", "value_swap", "made_up_values", "word_dropout"):
+        if not 0 <= config[name] <= 1:
+            raise UserError(f"model.{name} is {config[name]}; it must be from 0 to 1")
+    if not 0 <= config.dropout < 1:
+        raise UserError(f"model.dropout is {config.dropout}; it must be at least 0 and under 1")
+    if not config.value_loss_weight > 0:
+        raise UserError(f"model.value_loss_weight is {config.value_loss_weight}; it must be above 0")

@@ -1,0 +1,140 @@
+"""Value swapping: a value that a dialogue says verbatim becomes another, in text and labels alike.
+
+It teaches the generator to read a value from the dialogue instead of remembering it. Made-up values,
+with unknown words in them, teach it where a new name ends.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from pin_jax.data.ragged import Ragged, offsets_of, runs
+from pin_jax.models.pin.features import ANY, Labelled, Speech
+from pin_jax.models.pin.vocabulary import EOS
+
+_OPEN_SLOT_VALUES = 20
+"""A slot with this many values takes names, places or times, for which any other would do."""
+
+_MADE_UP_IDS = 2**30
+"""Made-up words get ids from here, past those of any real word."""
+
+
+class Mentions(NamedTuple):
+    """The values that can be swapped, each in one dialogue, and where they are said and labelled."""
+
+    value: np.ndarray
+    slot: np.ndarray
+    """The values are sorted by this."""
+    said_at: np.ndarray
+    """The first word of each mention, in rising order."""
+    said: np.ndarray
+    """The value of each mention, as an index into `value`."""
+    labelled_at: np.ndarray
+    """Places in the flattened labels."""
+    labelled: np.ndarray
+
+
+def find_mentions(data: Labelled) -> Mentions:
+    labels, speech, values = data.labels.values, data.speech, data.values
+    slots = labels.shape[1]
+    is_open = np.array(
+        [np.count_nonzero(np.unique(column) > ANY) >= _OPEN_SLOT_VALUES for column in labels.T]
+    )
+    places = np.flatnonzero(labels > ANY)
+    dialogue_of = np.repeat(np.arange(len(speech.turns)), speech.turns)[places // slots]
+    keys = dialogue_of * len(values.lengths) + labels.ravel()[places]
+    pairs, first, pair_of = np.unique(keys, return_index=True, return_inverse=True)
+    dialogue, value = np.divmod(pairs, len(values.lengths))
+    first_turn, slot = np.divmod(places[first], slots)
+
+    said_at, said = _occurrences(speech, dialogue, values[value])
+    # A value must be said by the turn that first labels it, and belong to open slots only.
+    turn_ends = np.cumsum(speech.utterances.values.sum(1))
+    usable = np.bincount(said[said_at < turn_ends[first_turn[said]]], minlength=len(pairs)) > 0
+    usable[pair_of[~is_open[places % slots]]] = False
+    # Of two values that share a word of the text, as "cambridge" and "cambridge lodge" do, the longer has it.
+    length = values.lengths[value[said]] - 1
+    covered, rank = runs(said_at, length), np.repeat(length * len(said) + np.arange(len(said)), length)
+    owner = np.zeros(len(speech.ids), np.int64)
+    np.maximum.at(owner, covered, rank)
+    whole = np.bincount(np.repeat(np.arange(len(said)), length), owner[covered] != rank, len(said)) == 0
+    usable[said[~whole]] = False
+
+    kept = np.flatnonzero(usable)
+    kept = kept[np.argsort(slot[kept], kind="stable")]
+    renumbered = np.full(len(pairs), -1)
+    renumbered[kept] = np.arange(len(kept))
+    order = np.argsort(said_at)
+    order = order[usable[said[order]]]
+    labelled = usable[pair_of]
+    return Mentions(
+        value[kept],
+        slot[kept],
+        said_at[order],
+        renumbered[said[order]],
+        places[labelled],
+        renumbered[pair_of[labelled]],
+    )
+
+
+def _occurrences(speech: Speech, dialogue: np.ndarray, targets: Ragged) -> tuple[np.ndarray, np.ndarray]:
+    """Where each target's words stand together in an utterance of its dialogue, and which target that is."""
+    words = int(max(speech.ids.max(), targets.values.max(initial=0))) + 1
+    keys = np.repeat(np.arange(len(speech.turns)), speech.words.lengths) * words + speech.ids
+    order = np.argsort(keys, kind="stable")
+    wanted = dialogue * words + targets.values[targets.offsets[:-1]]
+    low, high = (np.searchsorted(keys[order], wanted, side) for side in ("left", "right"))
+    start, target = order[runs(low, high - low)], np.repeat(np.arange(len(wanted)), high - low)
+
+    length = targets.lengths[target] - 1
+    ends = np.cumsum(speech.utterances.values.ravel())
+    fits = start + length <= ends[np.searchsorted(ends, start, "right")]
+    start, target, length = start[fits], target[fits], length[fits]
+    differs = speech.ids[runs(start, length)] != targets.values[runs(targets.offsets[target], length)]
+    same = np.bincount(np.repeat(np.arange(len(start)), length), differs, len(start)) == 0
+    return start[same], target[same]
+
+
+@dataclass(frozen=True)
+class Swapping(Labelled):
+    """Labelled dialogues whose values are swapped anew in each epoch."""
+
+    mentions: Mentions
+    swap: float
+    made_up: float
+
+    def augmented(self, rng: np.random.Generator) -> Labelled:
+        mentions, speech = self.mentions, self.speech
+        new = self._replacements(rng)
+        swapped = rng.random(len(mentions.value)) < self.swap
+
+        labels = self.labels.values.copy()
+        changed = swapped[mentions.labelled]
+        labels.ravel()[mentions.labelled_at[changed]] = len(self.values.lengths) + mentions.labelled[changed]
+        values = Ragged(
+            np.append(self.values.values, new.values), np.append(self.values.lengths, new.lengths)
+        )
+
+        changed = swapped[mentions.said]
+        start, which = mentions.said_at[changed], mentions.said[changed]
+        old_length, new_length = self.values.lengths[mentions.value[which]] - 1, new.lengths[which] - 1
+        # The new text alternates between runs of the old one and replacements.
+        kept_from = np.append(0, start + old_length)
+        sources = np.column_stack([kept_from, np.append(len(speech.ids) + new.offsets[which], 0)])
+        sizes = np.column_stack([np.append(start, len(speech.ids)) - kept_from, np.append(new_length, 0)])
+        ids = np.append(speech.ids, new.values)[runs(sources.ravel(), sizes.ravel())]
+        lengths = speech.utterances.values.ravel().copy()
+        np.add.at(lengths, np.searchsorted(offsets_of(lengths), start, "right") - 1, new_length - old_length)
+        speech = Speech(ids, Ragged(lengths.reshape(-1, 2), speech.turns))
+        return Labelled(speech, Ragged(labels, speech.turns), values)
+
+    def _replacements(self, rng: np.random.Generator) -> Ragged:
+        """For each value, another that its slot takes somewhere."""
+        value, slot = self.mentions[:2]
+        donors = rng.integers(np.searchsorted(slot, slot, "left"), np.searchsorted(slot, slot, "right"))
+        new = self.values[value[donors]]
+        made_up = np.repeat(rng.random(len(value)) < self.made_up, new.lengths)
+        unknown = made_up & (new.values != EOS) & (rng.random(len(made_up)) < 0.6)
+        words = np.where(unknown, _MADE_UP_IDS + np.arange(len(unknown)), new.values)
+        return Ragged(words.astype(np.int32), new.lengths)

@@ -1,0 +1,46 @@
+"""Matrix products in mixed precision: operands in `Tuning.dtype`, results in float32."""
+
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Float
+
+from pin_jax.models.tuning import Tuning
+
+
+def _einsum(spec: str, a: Array, b: Array, dtype: str) -> Array:
+    return jnp.einsum(spec, a.astype(dtype), b.astype(dtype), preferred_element_type=jnp.float32)
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(0, 3))
+def product(spec: str, a: Array, b: Array, dtype: str) -> Array:
+    """`einsum` of two arrays. Plain autodiff would leave the backward products in float32."""
+    return _einsum(spec, a, b, dtype)
+
+
+def _product_forward(spec: str, a: Array, b: Array, dtype: str) -> tuple[Array, tuple[Array, Array]]:
+    return _einsum(spec, a, b, dtype), (a, b)
+
+
+def _product_backward(spec: str, dtype: str, saved: tuple[Array, Array], d: Array) -> tuple[Array, Array]:
+    a, b = saved
+    left, right, result = spec.replace("->", ",").split(",")
+    return _einsum(f"{result},{right}->{left}", d, b, dtype), _einsum(
+        f"{result},{left}->{right}", d, a, dtype
+    )
+
+
+product.defvjp(_product_forward, _product_backward)
+
+
+def few_rows_product(
+    weights: Float[Array, "*group outputs inputs"], rows: Float[Array, "*group rows inputs"], tuning: Tuning
+) -> Float[Array, "*group rows outputs"]:
+    """`rows @ weights.T`, for use inside a loop."""
+    if not tuning.weights_first:
+        return _einsum("...ri,...oi->...ro", rows, weights, tuning.dtype)
+    # XLA's CPU kernels repack their right operand on every call, which for the weights costs as much
+    # as the product. The barrier keeps the compiler from swapping the operands back.
+    return lax.optimization_barrier(_einsum("...oi,...ri->...or", weights, rows, tuning.dtype)).mT

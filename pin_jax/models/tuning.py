@@ -1,0 +1,84 @@
+"""How to cut up the work, and at what precision, on each kind of device."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pin_jax.errors import UserError
+
+PRECISIONS = ("auto", "float32", "bfloat16")
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """Apart from `dtype`, nothing here changes a result beyond rounding."""
+
+    dtype: str
+    """Of the operands of matrix products. Weights, states and sums are always float32."""
+    weights_first: bool
+    """Whether products of few rows take the weights as their left operand."""
+    speakers_together: bool
+    """Whether both speakers share one word loop."""
+    steps: int
+    """Words in one scan; the word loop tests for its end once a scan."""
+    lanes: int
+    """Utterances that go through the word loop together."""
+    rows: int
+    """Rows in one product over a turn's words."""
+    long_rows: int
+    """Rows in one product over a block's words."""
+    decoded_dialogues: int
+    """Dialogues that are decoded together."""
+    decoded_turns: int
+    """Turns of each whose first words are decoded together."""
+    decoded_rows: int
+    """Live rows of each in one decoding step."""
+    training_words: int
+    """The most words of memory in a training block; more dialogues take another microbatch."""
+    prediction_words: int
+    """Words of memory in a prediction block."""
+
+
+# A CPU reaches its full rate on 16 rows and pays for every padded one. An accelerator pays by the
+# kernel, so it takes all rows at once.
+_CPU = Tuning(
+    dtype="float32",
+    weights_first=True,
+    speakers_together=False,
+    steps=1,
+    lanes=8,
+    rows=32,
+    long_rows=256,
+    decoded_dialogues=1,
+    decoded_turns=2,
+    decoded_rows=8,
+    training_words=2**13,
+    prediction_words=2**13,
+)
+_ACCELERATOR = Tuning(
+    dtype="bfloat16",
+    weights_first=False,
+    speakers_together=True,
+    steps=8,
+    lanes=2**12,
+    rows=2**11,
+    long_rows=2**13,
+    decoded_dialogues=2**12,
+    decoded_turns=16,
+    decoded_rows=64,
+    training_words=2**18,
+    prediction_words=2**16,
+)
+
+
+def _cpu_multiplies_bfloat16() -> bool:
+    description = Path("/proc/cpuinfo")
+    return description.exists() and "avx512_bf16" in description.read_text()
+
+
+def tuning_for(platform: str, precision: str) -> Tuning:
+    """The tuning for a JAX platform, with the `model.precision` setting applied."""
+    if precision not in PRECISIONS:
+        raise UserError(f"model.precision is {precision!r}; choose from {', '.join(PRECISIONS)}")
+    if precision == "auto":
+        precision = "bfloat16" if platform != "cpu" or _cpu_multiplies_bfloat16() else "float32"
+    return replace(_CPU if platform == "cpu" else _ACCELERATOR, dtype=precision)

@@ -1,0 +1,45 @@
+"""Training batches, placed on the devices."""
+
+from collections.abc import Iterator, Sequence
+
+import jax
+from jax.sharding import Mesh, NamedSharding
+from jax.sharding import PartitionSpec as P
+from ml_collections import ConfigDict
+
+from pin_jax.data.dialogue import Dialogue
+from pin_jax.data.pipeline import HostBatch, host_batches
+from pin_jax.data.plan import Plan
+from pin_jax.models.interface import Model
+from pin_jax.models.sharding import own_shards, shard
+from pin_jax.training.step import Batch
+
+
+class Feed:
+    """The batch of each step is a pure function of the seed and the step."""
+
+    def __init__(self, model: Model, dialogues: Sequence[Dialogue], config: ConfigDict, mesh: Mesh) -> None:
+        examples = model.training_examples(dialogues)
+        self._mesh = mesh
+        self.plan = Plan(
+            examples,
+            seed=config.seed,
+            batch_size=config.train.batch_size,
+            shards=mesh.size,
+            microbatches=config.train.microbatches,
+            shapes=config.train.shapes,
+            block_words=model.tuning.training_words,
+        )
+        self.steps_per_epoch = self.plan.steps_per_epoch
+        self.turns_per_epoch = int(examples.counts[:, 0].sum())
+
+    def host_batches(self, start: int, stop: int) -> Iterator[HostBatch]:
+        """This host's share of each batch."""
+        return host_batches(self.plan, start, stop, self._mesh.size, own_shards(self._mesh))
+
+    def batches(self, start: int, stop: int) -> Iterator[tuple[Batch, int]]:
+        """The batches of the steps `start` to `stop`, each with its number of labelled turns."""
+        replicated = NamedSharding(self._mesh, P())
+        for blocks, counts in self.host_batches(start, stop):
+            everywhere = jax.make_array_from_process_local_data(replicated, counts)
+            yield Batch(shard(blocks, self._mesh), everywhere), int(counts[0])
