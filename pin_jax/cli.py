@@ -1,13 +1,14 @@
 """Picks the command, parses its flags, and turns failures into short messages."""
 
 import argparse
+import contextlib
 import importlib
 import logging
 import os
 import signal
 import sys
 import traceback
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from pin_jax.errors import UserError
 
@@ -41,17 +42,26 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     return args
 
 
-def _log_to_stderr() -> None:
+@contextlib.contextmanager
+def _logging_to_stderr() -> Iterator[None]:
     logger = logging.getLogger("pin_jax")
-    logger.handlers = [logging.StreamHandler()]
+    before = logger.handlers, logger.propagate
+    # Some libraries give the root logger a handler, which would repeat each line.
+    logger.handlers, logger.propagate = [logging.StreamHandler()], False
     logger.setLevel(logging.INFO)
-    logger.propagate = False
+    # Orbax logs a traceback for each thread of a failed save or restore, and then raises the cause.
+    for name in ("absl", "asyncio"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        logger.handlers, logger.propagate = before
 
 
 def _fail(message: str, status: int = 1) -> int:
     print(message, file=sys.stderr, flush=True)
     jax = sys.modules.get("jax")
-    if hasattr(jax, "distributed") and jax and jax.distributed.is_initialized():
+    if jax and jax.distributed.is_initialized():
         # A normal exit waits for the other processes, which are waiting for this one's next step.
         os._exit(status)
     return status
@@ -60,9 +70,9 @@ def _fail(message: str, status: int = 1) -> int:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
     args = _parse(sys.argv[1:] if argv is None else argv)
-    _log_to_stderr()
     try:
-        status = args.run(args) or 0
+        with _logging_to_stderr():
+            status = args.run(args) or 0
         sys.stdout.flush()
         return status
     except BrokenPipeError:

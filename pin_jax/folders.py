@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Iterator
 
 from etils import epath
@@ -51,5 +52,8 @@ def reported(problem: str) -> Iterator[None]:
     except UserError:
         raise
     except Exception as error:
-        cause = getattr(error, "strerror", None) or str(error).partition("\n")[0].partition(" [")[0][:300]
+        # TensorStore puts the system's own words in the middle of a page of context.
+        system = re.search(r"\[OS error \d+: ([^\]]+)\]", str(error))
+        first_line = str(error).partition("\n")[0].partition(" [")[0][:300]
+        cause = system[1] if system else getattr(error, "strerror", None) or first_line
         raise UserError(f"{problem} ({cause or type(error).__name__})") from None

@@ -56,10 +56,9 @@ def labelled_dialogues(stored: "StoredModel", source: str, split: str | None) ->
     return dialogues
 
 
-def on_devices(stored: "StoredModel") -> tuple["Predictor", object]:
-    """A predictor over all devices, and the weights to pass it."""
+def predictor(stored: "StoredModel") -> "Predictor":
+    """One that uses every device."""
     from pin_jax.evaluation.predictor import Predictor
-    from pin_jax.training.mesh import make_mesh, replicate
+    from pin_jax.training.mesh import make_mesh
 
-    mesh = make_mesh()
-    return Predictor(stored.model, mesh), replicate(stored.params, mesh)
+    return Predictor(stored.model, make_mesh())

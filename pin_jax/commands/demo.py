@@ -39,8 +39,7 @@ def run(args: argparse.Namespace) -> int:
 
     stored = load_model(args.workdir)
     dialogues = common.labelled_dialogues(stored, stored.config.data.path, "test")
-    predictor, params = common.on_devices(stored)
-    states = predictor.predict(params, dialogues)
+    states = common.predictor(stored).predict(stored.params, dialogues)
     scores = score(dialogues, states, slots=stored.model.slots)
     print(f"\nOn the {scores.turns} test turns of the synthetic corpus:\n")
     print(f"  Joint accuracy {scores.joint_accuracy:.1%}, slot accuracy {scores.slot_accuracy:.1%}")

@@ -21,7 +21,7 @@ def run(args: argparse.Namespace) -> None:
 
     stored = load_model(args.model)
     dialogues = common.labelled_dialogues(stored, args.data, args.split)
-    predictor, params = common.on_devices(stored)
-    scores = score(dialogues, predictor.predict(params, dialogues), args.rules, stored.model.slots)
+    states = common.predictor(stored).predict(stored.params, dialogues)
+    scores = score(dialogues, states, args.rules, stored.model.slots)
     if hosts.is_first():
         common.print_scores(scores, args)

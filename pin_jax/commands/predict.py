@@ -29,5 +29,5 @@ def run(args: argparse.Namespace) -> None:
         if args.split
         else stream_dialogues(args.file, labels=labels)
     )
-    predictor, params = common.on_devices(stored)
-    write_predictions(predictor.stream(params, dialogues), args.output, args.format, stored.model.slots)
+    predictions = common.predictor(stored).stream(stored.params, dialogues)
+    write_predictions(predictions, args.output, args.format, stored.model.slots)

@@ -1,0 +1,67 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from pin_jax import hardware, runtime
+from pin_jax.errors import UserError
+
+
+def write(root, files):
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
+    return root
+
+
+def test_chips_are_found_without_jax(tmp_path, monkeypatch):
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    network_card = {"sys/bus/pci/devices/a/vendor": "0x1ae0\n", "sys/bus/pci/devices/a/device": "0x0042\n"}
+    assert hardware.accelerators(write(tmp_path, network_card | {"dev/nvidiactl": ""})) == ("", [])
+    assert hardware.accelerators(write(tmp_path, {"dev/nvidia2": "", "dev/nvidia5": ""})) == (
+        "cuda",
+        ["0", "1"],
+    )
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    assert hardware.accelerators(tmp_path) == ("", [])
+    assert hardware.accelerators(write(tmp_path, {"sys/bus/pci/devices/a/device": "0x0063\n"})) == (
+        "tpu",
+        ["0"],
+    )
+
+
+def test_cores_follow_affinity_and_quota(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {2, 3, 6, 7}, raising=False)
+    assert hardware.usable_cores(write(tmp_path, {"sys/fs/cgroup/cpu.max": "max 100000"})) == [2, 3, 6, 7]
+    assert hardware.usable_cores(write(tmp_path, {"sys/fs/cgroup/cpu.max": "150000 100000"})) == [2, 3]
+
+
+@pytest.mark.parametrize(
+    ("batch_size", "processes", "devices"), [(None, 1, 16), (256, 1, 16), (16, 1, 4), (16, 2, 2), (3, 1, 1)]
+)
+def test_a_cpu_device_gets_at_least_four_dialogues(batch_size, processes, devices, monkeypatch):
+    monkeypatch.setattr(hardware, "usable_cores", lambda: list(range(16)))
+    assert runtime.cpu_device_count(batch_size, processes) == devices
+
+
+@pytest.mark.parametrize(("chosen", "devices"), [({}, 3), ({"JAX_NUM_CPU_DEVICES": "5"}, 5)])
+def test_a_command_takes_every_core_unless_the_user_chose(chosen, devices):
+    program = (
+        "import jax; from pin_jax import hardware, runtime; hardware.usable_cores = lambda: [0, 1, 2]; "
+        "runtime.start(); print(jax.device_count('cpu'))"
+    )
+    environment = {
+        name: value for name, value in os.environ.items() if name != "JAX_NUM_CPU_DEVICES"
+    } | chosen
+    assert int(subprocess.check_output([sys.executable, "-c", program], env=environment)) == devices
+
+
+def test_the_cpu_is_used_beside_an_accelerator_only_on_request(monkeypatch):
+    monkeypatch.setattr(hardware, "accelerators", lambda: ("cuda", ["0"]))
+    monkeypatch.setattr("jax.default_backend", lambda: "cpu")
+    monkeypatch.delenv("JAX_PLATFORMS", raising=False)
+    with pytest.raises(UserError, match=r"\[cuda\]"):
+        runtime.start()
+    monkeypatch.setenv("JAX_PLATFORMS", "cpu")
+    runtime.start()
