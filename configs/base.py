@@ -20,6 +20,10 @@ def base_config() -> ConfigDict:
     model.precision = "auto"
     model.interactive = True
     model.distributed_copy = True
+    model.recency_bias = False
+    model.copy_onward = False
+    model.gate_size = 0
+    model.change_loss_weight = 0.0
     model.shared_embeddings = True
     model.min_word_count = 2
     model.generate_all_words = False

@@ -1,7 +1,6 @@
 """A small PIN on the built-in synthetic corpus."""
 
 from ml_collections import ConfigDict
-
 from pin_jax.configs.base import base_config
 
 

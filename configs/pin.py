@@ -1,7 +1,6 @@
 """The paper's architecture with the fastest accurate recipe."""
 
 from ml_collections import ConfigDict
-
 from pin_jax.configs.base import base_config
 
 

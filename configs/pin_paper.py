@@ -1,7 +1,6 @@
 """The recipe of the authors' released code."""
 
 from ml_collections import ConfigDict
-
 from pin_jax.configs.base import base_config
 
 

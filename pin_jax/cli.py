@@ -19,6 +19,7 @@ COMMANDS = {
     "predict": ("commands.predict", "write the state after each turn of each dialogue"),
     "score": ("commands.score", "score a file of predictions"),
     "sweep": ("commands.sweep", "train each combination of settings with several seeds, and compare them"),
+    "bench": ("commands.bench", "time training and evaluation against PyTorch"),
     "export": ("commands.export", "write a trained model as a small folder"),
 }
 """Each command's module and summary. A module has `add_arguments(parser)` and `run(args)`, which may

@@ -2,6 +2,8 @@
 
 import math
 import os
+import platform
+import re
 from pathlib import Path
 
 _GOOGLE_VENDOR = "0x1ae0"
@@ -42,3 +44,18 @@ def usable_cores(root: Path = Path("/")) -> list[int]:
 def cpu_requested() -> bool:
     """Whether the user has told JAX to use the CPU."""
     return "cpu" in (os.environ.get("JAX_PLATFORMS", "").split(",")[0], os.environ.get("JAX_PLATFORM_NAME"))
+
+
+def _cpu_fact(name: str) -> str:
+    found = re.search(rf"^{name}\s*: (.*)", _read(Path("/proc/cpuinfo")), re.MULTILINE)
+    return found[1] if found else ""
+
+
+def cpu_multiplies_bfloat16() -> bool:
+    return "avx512_bf16" in _cpu_fact("flags")
+
+
+def processor() -> str:
+    """The CPU's name, with what matters most for its speed here."""
+    name = _cpu_fact("model name") or platform.machine()
+    return f"{name} with AVX-512 bfloat16" if cpu_multiplies_bfloat16() else name

@@ -1,7 +1,9 @@
 """JAX's global settings. Only commands change them, once, before the backend starts."""
 
+import ctypes
 import logging
 import os
+import platform
 
 import jax
 
@@ -15,6 +17,8 @@ _XLA_FLAGS = {
     "xla_cpu_collective_call_warn_stuck_timeout_seconds": 600,
     "xla_cpu_collective_call_terminate_timeout_seconds": 3600,
 }
+# M_TRIM_THRESHOLD, M_MMAP_MAX and M_ARENA_MAX: one heap, which is never trimmed, serves every request.
+_MALLOC_OPTIONS = {-1: -1, -4: 0, -8: 1}
 logger = logging.getLogger(__name__)
 
 
@@ -33,8 +37,15 @@ def _add_xla_flags() -> None:
     os.environ["XLA_FLAGS"] = " ".join([*added, given]).strip()
 
 
+def _keep_freed_memory() -> None:
+    """XLA frees a CPU step's buffers, and faulting them in again would take a quarter of the next step."""
+    if platform.libc_ver()[0] == "glibc":
+        for option, value in _MALLOC_OPTIONS.items():
+            ctypes.CDLL(None).mallopt(option, value)
+
+
 def _cache_compilation() -> None:
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", str(cache_dir() / "compiled"))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     jax.config.update("jax_persistent_cache_min_entry_size_bytes", -1)
@@ -59,10 +70,11 @@ def start(batch_size: int | None = None, *, join: bool = False) -> None:
     Training passes its global `batch_size`. With `join`, the process joins the others that a
     launcher has started with it, if there are any.
     """
+    _keep_freed_memory()
     _add_xla_flags()
     _cache_compilation()
     processes = hosts.join() if join else 1
-    if jax.config.jax_num_cpu_devices < 0 and "host_platform_device_count" not in os.environ["XLA_FLAGS"]:
+    if jax.config.values["jax_num_cpu_devices"] < 0 and "host_platform_device_count" not in os.environ["XLA_FLAGS"]:
         jax.config.update("jax_num_cpu_devices", cpu_device_count(batch_size, processes))
     _check_backend()
     hosts.meet()

@@ -170,8 +170,10 @@ def _preparation_key(files: Source | None, labels: str) -> str:
 
 
 @_collector_paused()
-def training_corpus(source: str, *, labels: str = "state", data_dir: str | None = None) -> Corpus:
-    """A valid corpus with train and dev splits, prepared once as a TFDS dataset under `data_dir`."""
+def training_corpus(
+    source: str, *, labels: str = "state", data_dir: str | None = None, prepare: bool = True
+) -> Corpus:
+    """A valid corpus with train and dev splits, which `prepare` keeps as a TFDS dataset under `data_dir`."""
     files = _locate(source)
 
     def make() -> tuple[Splits, dict[str, Any]]:
@@ -179,7 +181,7 @@ def training_corpus(source: str, *, labels: str = "state", data_dir: str | None 
 
     if files and not files.rereadable:
         raise UserError(f"{source}: training reads its data again to resume, so data.path cannot be a pipe")
-    if has_tensorflow():
+    if prepare and has_tensorflow():
         from pin_jax.data.prepared import prepared
 
         splits, facts = prepared(_preparation_key(files, labels), data_dir, make)

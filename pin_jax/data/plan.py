@@ -98,7 +98,7 @@ class Plan:
 
     def epoch(self, number: int) -> Epoch:
         examples, batches = self._draw(number)
-        return Epoch(examples, batches, [self._rung_for(examples, batch) for batch in batches])
+        return Epoch(examples, batches, [self.rung_for(examples, batch) for batch in batches])
 
     def _draw(self, epoch: int) -> tuple[Examples, list[np.ndarray]]:
         rng = np.random.default_rng([self._seed, epoch])
@@ -133,7 +133,8 @@ class Plan:
         largest = np.argsort(-examples.summed, axis=0)[: self._batch_size].T
         return np.max([self._summed(examples, batch, microbatches) for batch in largest], axis=0)
 
-    def _rung_for(self, examples: Examples, batch: np.ndarray) -> Rung:
+    def rung_for(self, examples: Examples, batch: np.ndarray) -> Rung:
+        """The lowest rung that holds a batch, or else the top one, enlarged."""
         longest = examples.longest[batch].max(0)
 
         def holds(rung: Rung) -> bool:

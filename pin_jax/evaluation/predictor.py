@@ -10,7 +10,7 @@ from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
 from pin_jax.data.dialogue import Dialogue, State
-from pin_jax.models.interface import Block, Model, Params
+from pin_jax.models.interface import Block, Model, Params, PredictionBlocks
 from pin_jax.models.sharding import own_shards, shard
 
 _STREAMED_CHARACTERS = 2**21
@@ -36,9 +36,13 @@ class Predictor:
 
     def predict(self, params: Params, dialogues: Sequence[Dialogue]) -> list[list[State]]:
         """The state after each turn of each dialogue."""
+        states = self.run(params, self._model.prediction_blocks(dialogues, self._mesh.size))
+        return [states.get(index, []) for index in range(len(dialogues))]
+
+    def run(self, params: Params, work: PredictionBlocks) -> dict[int, list[State]]:
+        """The states of each member of the work's blocks."""
         params = jax.device_put(params, self._replicated)
-        work = self._model.prediction_blocks(dialogues, self._mesh.size)
-        states: list[list[State]] = [[] for _ in dialogues]
+        states: dict[int, list[State]] = {}
         running: collections.deque[tuple[list[np.ndarray], Any]] = collections.deque()
 
         def finish_oldest() -> None:
@@ -46,8 +50,7 @@ class Predictor:
             outputs = jax.device_get(outputs)
             for index, members in enumerate(shards):
                 decoded = work.decode(members, {name: array[index] for name, array in outputs.items()})
-                for member, its_states in zip(members, decoded, strict=True):
-                    states[member] = its_states
+                states.update(zip(members.tolist(), decoded, strict=True))
 
         for capacity, shards in work.rounds:
             blocks = [work.pack(shards[index], capacity) for index in own_shards(self._mesh)]

@@ -1,9 +1,9 @@
 """How to cut up the work, and at what precision, on each kind of device."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from pin_jax.errors import UserError
+from pin_jax.hardware import cpu_multiplies_bfloat16
 
 PRECISIONS = ("auto", "float32", "bfloat16")
 
@@ -38,8 +38,8 @@ class Tuning:
     """Words of memory in a prediction block."""
 
 
-# A CPU reaches its full rate on 16 rows and pays for every padded one. An accelerator pays by the
-# kernel, so it takes all rows at once.
+# A CPU reaches its full rate on 8 rows in float32 and 16 in bfloat16, and pays for every padded one.
+# An accelerator pays by the kernel, so it takes all rows at once.
 _CPU = Tuning(
     dtype="float32",
     weights_first=True,
@@ -70,15 +70,12 @@ _ACCELERATOR = Tuning(
 )
 
 
-def _cpu_multiplies_bfloat16() -> bool:
-    description = Path("/proc/cpuinfo")
-    return description.exists() and "avx512_bf16" in description.read_text()
-
-
 def tuning_for(platform: str, precision: str) -> Tuning:
     """The tuning for a JAX platform, with the `model.precision` setting applied."""
     if precision not in PRECISIONS:
         raise UserError(f"model.precision is {precision!r}; choose from {', '.join(PRECISIONS)}")
     if precision == "auto":
-        precision = "bfloat16" if platform != "cpu" or _cpu_multiplies_bfloat16() else "float32"
-    return replace(_CPU if platform == "cpu" else _ACCELERATOR, dtype=precision)
+        precision = "bfloat16" if platform != "cpu" or cpu_multiplies_bfloat16() else "float32"
+    if platform != "cpu":
+        return replace(_ACCELERATOR, dtype=precision)
+    return _CPU if precision == "float32" else replace(_CPU, dtype=precision, lanes=16)

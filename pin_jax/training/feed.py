@@ -2,9 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-import jax
-from jax.sharding import Mesh, NamedSharding
-from jax.sharding import PartitionSpec as P
+from jax.sharding import Mesh
 from ml_collections import ConfigDict
 
 from pin_jax.data.dialogue import Dialogue
@@ -12,6 +10,7 @@ from pin_jax.data.pipeline import HostBatch, host_batches
 from pin_jax.data.plan import Plan
 from pin_jax.models.interface import Model
 from pin_jax.models.sharding import own_shards, shard
+from pin_jax.training.mesh import replicate
 from pin_jax.training.step import Batch
 
 
@@ -39,7 +38,7 @@ class Feed:
 
     def batches(self, start: int, stop: int) -> Iterator[tuple[Batch, int]]:
         """The batches of the steps `start` to `stop`, each with its number of labelled turns."""
-        replicated = NamedSharding(self._mesh, P())
-        for blocks, counts in self.host_batches(start, stop):
-            everywhere = jax.make_array_from_process_local_data(replicated, counts)
-            yield Batch(shard(blocks, self._mesh), everywhere), int(counts[0])
+        return ((self.placed(batch), int(batch.counts[0])) for batch in self.host_batches(start, stop))
+
+    def placed(self, batch: HostBatch) -> Batch:
+        return Batch(shard(batch.blocks, self._mesh), replicate(batch.counts, self._mesh))

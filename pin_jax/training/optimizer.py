@@ -4,6 +4,7 @@ import optax
 from ml_collections import ConfigDict
 
 from pin_jax.errors import UserError
+from pin_jax.training.muon import muon
 
 
 def make_schedule(train: ConfigDict, steps_per_epoch: int) -> optax.Schedule:
@@ -22,11 +23,12 @@ def make_schedule(train: ConfigDict, steps_per_epoch: int) -> optax.Schedule:
     )
 
 
-def make_optimizer(train: ConfigDict) -> optax.GradientTransformation:
+def make_optimizer(train: ConfigDict, dtype: str = "float32") -> optax.GradientTransformation:
     """Turns a gradient into the direction of an update, which the step multiplies by the rate."""
     decay = train.weight_decay
     choices = {
         "adamw": [optax.scale_by_adam(b2=0.98), optax.add_decayed_weights(decay)],
+        "muon": [muon(optax.scale_by_adam(b2=0.98), dtype), optax.add_decayed_weights(decay)],
         "adam": [optax.add_decayed_weights(decay), optax.scale_by_adam()],
     }
     if train.optimizer not in choices:

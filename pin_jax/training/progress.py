@@ -1,7 +1,7 @@
 """The host's side of a run's state, which a checkpoint holds beside the arrays."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ml_collections import ConfigDict
@@ -40,7 +40,7 @@ class Progress:
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Progress":
         """The inverse of `dataclasses.asdict`."""
-        return cls(**stored | {"window": Window(**stored["window"])})
+        return replace(cls(**stored), window=Window(**stored["window"]))
 
     def add_step(self, metrics: dict[str, float], turns: int) -> None:
         """Count a step. One with a non-finite gradient changed no weight, and stays out of the means."""

@@ -11,7 +11,7 @@ from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 from ml_collections import ConfigDict
 
-from pin_jax.models.interface import Block, Model, Params
+from pin_jax.models.interface import Model, Params
 from pin_jax.training.optimizer import make_optimizer, make_schedule
 
 Metrics = dict[str, jax.Array]
@@ -20,17 +20,17 @@ Metrics = dict[str, jax.Array]
 class TrainState(NamedTuple):
     """What an update changes. Every array is replicated."""
 
-    step: jax.Array
+    step: Any
     params: Params
     optimizer: Any
-    rate_scale: jax.Array
+    rate_scale: Any
     """Multiplies the schedule's rate."""
 
 
 class Batch(NamedTuple):
     """The examples of one update."""
 
-    blocks: Block
+    blocks: Any
     """Arrays that start with the axes [shard, microbatch]."""
     counts: Any
     """The denominators of the loss, over all blocks."""
@@ -88,7 +88,7 @@ def make_train_step(
     finite, the step only counts: the weights and the optimiser stay as they were.
     """
     gradient = make_gradient(model, mesh)
-    optimizer = make_optimizer(config.train)
+    optimizer = make_optimizer(config.train, model.tuning.dtype)
     schedule = make_schedule(config.train, steps_per_epoch)
 
     def train_step(state: TrainState, batch: Batch) -> tuple[TrainState, Metrics]:

@@ -3,9 +3,9 @@
 import jax
 import numpy as np
 import pytest
-
-from pin_jax.bench.pytorch_names import from_pytorch
 from pin_jax.configs.pin_paper import get_config
+
+from pin_jax.bench.weights import from_pytorch
 from pin_jax.data.dialogue import Dialogue, Turn
 from pin_jax.evaluation.predictor import Predictor
 from pin_jax.models.pin.model import Pin, slot_parts
@@ -13,14 +13,9 @@ from pin_jax.models.pin.vocabulary import EOS, PAD, SPECIAL_WORDS
 from pin_jax.models.tuning import tuning_for
 from pin_jax.training.feed import Feed
 from pin_jax.training.step import make_gradient
-from tests.models.small import mesh_of
+from tests.models.small import close, mesh_of
 
 TURNS = (2, 4, 6)
-
-
-def close(actual, expected):
-    """To 1e-4 of the largest entry: others are sums that nearly cancel."""
-    np.testing.assert_allclose(actual, expected, rtol=0, atol=1e-4 * np.abs(expected).max())
 
 
 class Golden:

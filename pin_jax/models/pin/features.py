@@ -9,6 +9,7 @@ A block holds:
 and for training:
 
     gates           [dialogue, turn, slot]     -1 where there is no label
+    changes         [dialogue, turn, slot]     whether the label differs from the turn before; -1 if unknown
     target_lengths  [dialogue, turn, slot]     with EOS; 0 where the generator is not trained
     targets         [target]                   their words, end to end
     target_room     [target of one dialogue, 0]
@@ -138,13 +139,23 @@ class Labelled:
     def augmented(self, rng: np.random.Generator) -> "Labelled":
         return self
 
+    @staticmethod
+    def gates(labels: np.ndarray) -> np.ndarray:
+        return _GATES.take(labels, mode="clip")
+
+    def label_table(self, members: np.ndarray, capacity: Capacity) -> np.ndarray:
+        """A block's rows of `values`, as [dialogue, turn, slot]."""
+        return self.labels[members].padded(capacity.examples, capacity.longest[0], UNLABELLED)
+
     def pack(self, members: np.ndarray, capacity: Capacity) -> dict[str, np.ndarray]:
-        labels = self.labels[members].padded(capacity.examples, capacity.longest[0], UNLABELLED)
+        labels = self.label_table(members, capacity)
+        before = np.concatenate([np.full_like(labels[:, :1], EMPTY), labels[:, :-1]], axis=1)
         lengths = self.values.lengths[labels].astype(np.int32)
         targets = self.values[labels[lengths > 0]].values
         return {
             **self.speech.pack(members, capacity),
-            "gates": _GATES[np.minimum(labels, ANY + 1)],
+            "gates": self.gates(labels),
+            "changes": np.where(np.minimum(labels, before) == UNLABELLED, np.int8(-1), labels != before),
             "target_lengths": lengths,
             "targets": pad_rows(targets, np.array([len(targets)]), (1, capacity.summed[2]), EOS)[0],
             "target_room": _room(capacity.longest[2]),

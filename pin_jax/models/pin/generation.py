@@ -16,6 +16,7 @@ from pin_jax.models.products import few_rows_product
 class _Rows(NamedTuple):
     live: Bool[Array, "dialogue row"]
     step: Int[Array, "dialogue row"]
+    last_word: Int[Array, "dialogue row"]
     output: Float[Array, "dialogue row hidden"]
     input_term: Float[Array, "dialogue row"]
     probability: Float[Array, "dialogue row"]
@@ -47,6 +48,7 @@ def generate(
     source: Source,
     slots: Slots,
     first_output: Float[Array, "dialogue turn slot hidden"],
+    turn_numbers: Int[Array, " turn"],
     wanted: Bool[Array, "dialogue turn slot"],
     lengths: Int[Array, "dialogue turn slot"] | None = None,
 ) -> tuple[Int[Array, "dialogue turn slot step"], Float[Array, "dialogue turn slot"]]:
@@ -68,7 +70,8 @@ def generate(
         row = lax.top_k(rows.live.astype(jnp.float32), size)[1]
         now = jax.tree.map(lambda array: array[dialogue, row], rows)
         output = now.output.reshape(dialogues * size, -1)
-        reading = decoder.read(source, now.output, now.input_term, row // slot_count)
+        turn, slot = turn_numbers[row // slot_count], row % slot_count
+        reading = decoder.read(source, now.output, now.input_term, turn, slot, now.last_word)
         logits = few_rows_product(table, output, tuning).reshape(dialogues, size, -1).mT
         word, probability = jax.vmap(_likeliest)(reading, logits, source.memory.words, first_mentions)
 
@@ -79,7 +82,7 @@ def generate(
         goes_on = word != EOS if lengths is None else step < lengths.reshape(shape)[dialogue, row]
         live = goes_on & (step < settings.longest_value)
         output = output.reshape(inputs.shape)
-        after = _Rows(live, step, output, decoder.input_term(inputs), now.probability * probability)
+        after = _Rows(live, step, word, output, decoder.input_term(inputs), now.probability * probability)
 
         row = jnp.where(now.live, row, shape[1])
         rows = jax.tree.map(lambda array, new: array.at[dialogue, row].set(new, mode="drop"), rows, after)
@@ -87,7 +90,8 @@ def generate(
 
     input_term = jnp.tile(decoder.input_term(slots.inputs), (dialogues, turns))
     steps = jnp.zeros(shape, jnp.int32)
-    rows = _Rows(wanted.reshape(shape), steps, first_output.reshape(*shape, -1), input_term, jnp.ones(shape))
+    output = first_output.reshape(*shape, -1)
+    rows = _Rows(wanted.reshape(shape), steps, steps - 1, output, input_term, jnp.ones(shape))
     values = jnp.full((*shape, settings.longest_value), EOS)
     rows, values = lax.while_loop(lambda carry: carry[0].live.any(), advance, (rows, values))
     return values.reshape(*wanted.shape, -1), rows.probability.reshape(wanted.shape)

@@ -8,7 +8,7 @@ Axes: `group` has weights of its own (a speaker), and `way` is the direction; wa
 """
 
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import jax
@@ -22,6 +22,7 @@ from pin_jax.models.tuning import Tuning
 States = Float[Array, "group way sequence hidden"]
 Words = Float[Array, "group word hidden"]
 Gates = Float[Array, "group way word 3*hidden"]
+Transposed = Float[Array, "group way hidden 3*hidden"]
 
 
 class Linear(NamedTuple):
@@ -38,9 +39,9 @@ class Linear(NamedTuple):
         rows = jnp.broadcast_to(rows, self.weight.shape[:-2] + rows.shape[-2:])
         return few_rows_product(self.weight, rows, tuning) + self.bias[..., None, :]
 
-    def transposed(self, rows: Array, tuning: Tuning) -> Array:
-        """The gradient of the inputs, from that of the outputs."""
-        return product("gwro,gwoi->gwri", rows, self.weight, tuning.dtype)
+    def transposed(self, tuning: Tuning) -> Transposed:
+        """What takes the gradient of the outputs to that of the inputs."""
+        return self.weight.mT.astype(tuning.dtype)
 
 
 class Spans(NamedTuple):
@@ -157,7 +158,7 @@ def run(
     `inputs` are already projected; `lookup` gives each word's row in them, if that is not its own.
     """
 
-    def step(state: Array, word: tuple[Array, Array]) -> tuple[Array, tuple[Array, Tape]]:
+    def step(state: Array, word: Any) -> tuple[Array, Any]:
         from_input, live = word
         after, gates = cell(from_input, recurrent(state, tuning), state)
         return jnp.where(live, after, state), (after, Tape(jnp.concatenate(gates, -1), state))
@@ -165,7 +166,8 @@ def run(
     def scan(state: Array, buffers: Any, words: Array, live: Array) -> tuple[Array, Any]:
         outputs, tape = buffers
         from_input = _read(inputs, words if lookup is None else _read(lookup, words))
-        state, (after, recorded) = lax.scan(step, state, (from_input, live), unroll=True)
+        state, results = lax.scan(step, state, (from_input, live), unroll=True)
+        after, recorded = results
         if tape is not None:
             tape = Tape(
                 _write(tape.gates, words, recorded.gates), _write(tape.before, words, recorded.before)
@@ -177,7 +179,7 @@ def run(
 
 
 def run_backward(
-    recurrent: Linear,
+    recurrent: Transposed,
     lookup: Int[Array, "group word"] | None,
     spans: Spans,
     tape: Tape,
@@ -188,15 +190,16 @@ def run_backward(
 ) -> tuple[States, tuple[Gates, Gates]]:
     """The gradient of `run`'s initial states. `d_gates` gains those of both affine maps' results."""
 
-    def step(d_state: Array, word: tuple[Array, ...]) -> tuple[Array, tuple[Array, Array]]:
+    def step(d_state: Array, word: Any) -> tuple[Array, Any]:
         gates, before, d_output, live = word
         d_input, d_recurrent, d_before = _cell_backward(gates, before, d_state + d_output)
-        d_before += recurrent.transposed(d_recurrent, tuning)
+        d_before += few_rows_product(recurrent, d_recurrent, tuning)
         return jnp.where(live, d_before, d_state), (d_input, d_recurrent)
 
     def scan(d_state: Array, d_gates: Any, words: Array, live: Array) -> tuple[Array, Any]:
         read = (_read(tape.gates, words), _read(tape.before, words), _read(d_outputs, words), live)
-        d_state, (d_input, d_recurrent) = lax.scan(step, d_state, read, reverse=True, unroll=True)
+        d_state, results = lax.scan(step, d_state, read, reverse=True, unroll=True)
+        d_input, d_recurrent = results
         rows = words if lookup is None else jnp.where(live[..., 0], _read(lookup, words), _NOWHERE)
         return d_state, (_add(d_gates[0], rows, d_input), _write(d_gates[1], words, d_recurrent))
 
@@ -223,12 +226,13 @@ def project(linear: Linear, words: Words, first: Array, count: Array, into: Gate
 
 
 def project_backward(
-    linear: Linear, d_gates: Gates, first: Array, count: Array, into: Words, tuning: Tuning
+    linear: Transposed, d_gates: Gates, first: Array, count: Array, into: Words, tuning: Tuning
 ) -> Words:
     """The gradient of the words that `project` read."""
 
     def body(rows: Array, into: Words) -> Words:
-        return _write(into, rows, linear.transposed(_read(d_gates, rows), tuning).sum(1, keepdims=True))
+        by_way = few_rows_product(linear, _read(d_gates, rows), tuning)
+        return _write(into, rows, reduce(jnp.add, jnp.split(by_way, by_way.shape[1], axis=1)))
 
     return _over_rows(first, count, min(tuning.rows, into.shape[1]), body, into)
 
@@ -237,13 +241,17 @@ def linear_gradient(inputs: Array, d_gates: Gates, count: Array, tuning: Tuning)
     """The gradient of an affine map, over the first `count` words."""
     groups, ways, words, width = d_gates.shape
 
-    def body(rows: Array, total: Linear) -> Linear:
+    def body(rows: Array, total: Array) -> Array:
+        read = jnp.broadcast_to(_read(inputs, rows), (groups, ways, rows.shape[-1], inputs.shape[-1]))
+        # A row of ones gives the bias its gradient. It also keeps XLA from folding the transposition
+        # into the product, which a CPU would then compute in float32 whatever the precision.
+        affine = jnp.concatenate([read.mT, jnp.ones((groups, ways, 1, rows.shape[-1]))], axis=2)
         d = jnp.where((rows < words)[..., None], _read(d_gates, rows), 0)
-        read = jnp.broadcast_to(_read(inputs, rows), (*d.shape[:-1], inputs.shape[-1]))
-        return Linear(total.weight + product("gwro,gwri->gwoi", d, read, tuning.dtype), total.bias + d.sum(2))
+        return total + product("gwir,gwro->gwio", affine, d, tuning.dtype)
 
-    zeros = Linear(jnp.zeros((groups, ways, width, inputs.shape[-1])), jnp.zeros((groups, ways, width)))
-    return _over_rows(jnp.zeros_like(count), count, min(tuning.long_rows, words), body, zeros)
+    zeros = jnp.zeros((groups, ways, inputs.shape[-1] + 1, width))
+    total = _over_rows(jnp.zeros_like(count), count, min(tuning.long_rows, words), body, zeros)
+    return Linear(total[:, :, :-1].mT, total[:, :, -1])
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(3,))
@@ -261,7 +269,7 @@ def _project_all_forward(linear: Linear, words: Words, count: Array, tuning: Tun
 def _project_all_backward(tuning: Tuning, saved: Any, d_gates: Gates) -> tuple[Linear, Words, None]:
     linear, words, count = saved
     first, into = jnp.zeros_like(count), jnp.zeros_like(words)
-    d_words = project_backward(linear.cast(tuning), d_gates, first, count, into, tuning)
+    d_words = project_backward(linear.transposed(tuning), d_gates, first, count, into, tuning)
     return linear_gradient(words, d_gates, count, tuning), d_words, None
 
 
@@ -290,7 +298,7 @@ def _run_all_backward(tuning: Tuning, saved: Any, d_outputs: Words) -> tuple[Any
     recurrent, inputs, lookup, spans, initial, tape = saved
     zeros = jnp.zeros_like(inputs), jnp.zeros((*tape.before.shape[:-1], inputs.shape[-1]))
     d_initial, (d_inputs, d_recurrent) = run_backward(
-        recurrent.cast(tuning), lookup, spans, tape, jnp.zeros_like(initial), d_outputs, zeros, tuning
+        recurrent.transposed(tuning), lookup, spans, tape, jnp.zeros_like(initial), d_outputs, zeros, tuning
     )
     count = jnp.where(spans.length > 0, spans.start + spans.length, 0).max(1)
     return linear_gradient(tape.before, d_recurrent, count, tuning), d_inputs, None, None, d_initial

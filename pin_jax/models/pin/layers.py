@@ -40,7 +40,7 @@ def dropout(x: Array, rate: float, key: Array | None) -> Array:
 
 
 def distinct(ids: Array, live: Array, limit: int) -> tuple[Array, Array, Array]:
-    """The distinct ones among the live `ids`, which are under `limit`; each id's place among them; their number."""
+    """The distinct live `ids`, which are under `limit`; each id's place among them; and their number."""
     present = jnp.zeros(limit, bool).at[jnp.where(live, ids, limit)].set(True, mode="drop")
     (values,) = jnp.nonzero(present, size=min(limit, len(ids)))
     return values, (jnp.cumsum(present) - 1)[ids], present.sum()

@@ -39,8 +39,8 @@ class Pin:
         check_config(config)
         self._assets, self.tuning = assets, tuning
         self.slots, self.text = tuple(assets["slots"]), assets["text"]
-        self._rules = text_rules(self.text)
-        self._labels = {tuple(self._rules.value_words(value)): value for value in reversed(assets["values"])}
+        self.rules = text_rules(self.text)
+        self._labels = {tuple(self.rules.value_words(value)): value for value in reversed(assets["values"])}
         words = len(assets["vocabulary"])
         steps = 1 + max(map(len, self._labels), default=0)
         self.settings = Settings(
@@ -87,7 +87,7 @@ class Pin:
     def training_examples(self, dialogues: Sequence[Dialogue]) -> Labelled:
         config = self.settings.config
         dialogues = [d for d in dialogues if any(turn.state is not None for turn in d.turns)]
-        data = Labelled.of(dialogues, self.slots, self._rules, self.copy_ids(), config.generate_all_slots)
+        data = Labelled.of(dialogues, self.slots, self.rules, self.copy_ids(), config.generate_all_slots)
         attention = data.longest[:, :2].prod(1) * len(self.slots)
         if attention.max() > _MOST_ATTENTION:
             raise UserError(
@@ -107,9 +107,9 @@ class Pin:
 
     def prediction_blocks(self, dialogues: Sequence[Dialogue], shards: int) -> Prediction:
         ids = self.copy_ids()
-        speller = Speller(self.slots, self._rules, self._labels, ids)
+        speller = Speller(self.slots, self.rules, self._labels, ids)
         return Prediction(
-            dialogues, Speech.of(dialogues, self._rules, ids), speller, shards, self.tuning.prediction_words
+            dialogues, Speech.of(dialogues, self.rules, ids), speller, shards, self.tuning.prediction_words
         )
 
     def init(self, key: jax.Array) -> Params:

@@ -1,5 +1,7 @@
 """PIN on the device: its parameters, its loss and its prediction."""
 
+import math
+from functools import partial
 from typing import NamedTuple
 
 import flax.linen as nn
@@ -11,6 +13,7 @@ from jaxtyping import Array, Float, Int
 
 from pin_jax.models.interface import Block
 from pin_jax.models.pin.decoder import Decoder, Slots
+from pin_jax.models.pin.deep_gate import GateState
 from pin_jax.models.pin.encoder import Encoder, Memory
 from pin_jax.models.pin.generation import generate
 from pin_jax.models.pin.layers import embedding_init
@@ -22,7 +25,7 @@ class Pass(NamedTuple):
     """The forward pass over a training block."""
 
     memory: Memory
-    gate_logits: Float[Array, "dialogue turn slot 3"]
+    gate_logits: Float[Array, "dialogue turn slot 3+"]
     log_likelihood: Float[Array, ""]
     target_log_probs: Float[Array, " target"]
 
@@ -43,6 +46,8 @@ class Network(nn.Module):
     def create(self) -> None:
         """Makes the parameters without tracing the model."""
         _ = self.encoder.lower, self.decoder.slot_vectors
+        if self.settings.config.gate_size:
+            _ = self.decoder.deep_gate.slot_bias
 
     def _encode(self, block: Block, key: Array | None = None) -> Memory:
         packed = len(block["packed_room"])
@@ -53,7 +58,9 @@ class Network(nn.Module):
         slot_key, coin_key = jax.random.split(batch_key)
         memory = self._encode(block, block_key)
         source, slots = self.decoder.source(memory), self.decoder.slots(slot_key)
-        output, gate_logits = self.decoder.first_step(source, slots, jnp.arange(block["gates"].shape[1]))
+        dialogues, turns, _ = block["gates"].shape
+        state = self.decoder.empty_gate_state(dialogues)
+        output, gate_logits, _ = self.decoder.first_step(source, slots, jnp.arange(turns), state)
         targets = Targets(block["targets"], block["target_lengths"], len(block["target_room"]))
         coin = None if forcing == 1 else jax.random.bernoulli(coin_key, forcing)
         total, each = likelihood(self.decoder, self.embeddings[0], source, slots, output, targets, coin)
@@ -62,10 +69,15 @@ class Network(nn.Module):
     def loss(self, block: Block, counts: Array, batch_key: Array, block_key: Array) -> dict[str, Array]:
         result, gates = self.forward(block, batch_key, block_key), block["gates"]
         turns, target_words = jnp.maximum(counts, 1)
-        errors = optax.softmax_cross_entropy(result.gate_logits, jax.nn.one_hot(gates, 3))
+        errors = optax.softmax_cross_entropy(result.gate_logits[..., :3], jax.nn.one_hot(gates, 3))
         gate, value = errors.sum() / (turns * gates.shape[-1]), -result.log_likelihood / target_words
-        total = gate + self.settings.config.value_loss_weight * value
-        return {"loss": total, "gate_loss": gate, "value_loss": value}
+        config = self.settings.config
+        losses = {"loss": gate + config.value_loss_weight * value, "gate_loss": gate, "value_loss": value}
+        if config.change_loss_weight:
+            errors = optax.sigmoid_binary_cross_entropy(result.gate_logits[..., 3], block["changes"] > 0)
+            losses["change_loss"] = errors.sum(where=block["changes"] >= 0) / (turns * gates.shape[-1])
+            losses["loss"] += config.change_loss_weight * losses["change_loss"]
+        return losses
 
     def predict(self, block: Block) -> Block:
         """For each slot of each turn: `gates`, the words of `values`, and their `confidence`.
@@ -78,7 +90,8 @@ class Network(nn.Module):
 
         def decode(group: tuple[Memory, Array, Array | None]) -> Block:
             memory, said, lengths = group
-            return self.decode(memory, slots, jnp.arange(turns), said[..., 0] > 0, lengths)
+            state = self.decoder.empty_gate_state(together)
+            return self.decode(memory, slots, jnp.arange(turns), said[..., 0] > 0, state, lengths)[0]
 
         groups = (memory, block["lengths"], block.get("target_lengths"))
         outputs = lax.map(decode, jax.tree.map(lambda x: x.reshape(-1, together, *x.shape[1:]), groups))
@@ -90,27 +103,27 @@ class Network(nn.Module):
         slots: Slots,
         turns: Int[Array, " turn"],
         real: Array,
+        gate_state: GateState,
         lengths: Array | None = None,
-    ) -> Block:
+    ) -> tuple[Block, GateState]:
         """Decodes `turns` of some dialogues, a few at a time, as far as any of them is `real`."""
         source = self.decoder.source(memory)
-        window = min(self.settings.tuning.decoded_turns, len(turns))
+        window = math.gcd(self.settings.tuning.decoded_turns, len(turns))
 
-        def first_words(index: Array, results: tuple[Array, ...]) -> tuple[Array, ...]:
-            new = self.decoder.first_step(
-                source, slots, lax.dynamic_slice_in_dim(turns, index * window, window)
-            )
-            return jax.tree.map(
-                lambda a, b: lax.dynamic_update_slice_in_dim(a, b, index * window, 1), results, new
-            )
+        def first_words(index: Array, carry: tuple[Array, ...]) -> tuple[Array, ...]:
+            put = partial(lax.dynamic_update_slice_in_dim, start_index=index * window, axis=1)
+            these = lax.dynamic_slice_in_dim(turns, index * window, window)
+            output, logits, state = self.decoder.first_step(source, slots, these, carry[2])
+            return put(carry[0], output), put(carry[1], logits[..., :3]), state
 
         rows = (*real.shape, len(slots.inputs))
-        empty = jnp.zeros((*rows, memory.vectors.shape[-1])), jnp.zeros((*rows, 3))
-        output, logits = lax.fori_loop(0, -(-real.sum(1).max() // window), first_words, empty)
+        empty = jnp.zeros((*rows, memory.vectors.shape[-1])), jnp.zeros((*rows, 3)), gate_state
+        output, logits, gate_state = lax.fori_loop(0, -(-real.sum(1).max() // window), first_words, empty)
         gates = logits.argmax(-1)
         wanted = (gates == GENERATE) & real[..., None] if lengths is None else lengths > 0
         with jax.named_scope("generate"):
             values, probability = generate(
-                self.decoder, self.embeddings[0], source, slots, output, wanted, lengths
+                self.decoder, self.embeddings[0], source, slots, output, turns, wanted, lengths
             )
-        return {"gates": gates, "values": values, "confidence": jax.nn.softmax(logits).max(-1) * probability}
+        confidence = jax.nn.softmax(logits).max(-1) * probability
+        return {"gates": gates, "values": values, "confidence": confidence}, gate_state

@@ -132,7 +132,7 @@ def _encode_forward(
 
 def _encode_backward(interactive: bool, tuning: Tuning, saved: Any, d_results: Any) -> tuple[Any, ...]:
     layers, inputs, texts, kept = saved
-    layers = [team.cast(tuning) for team in layers]
+    layers = [[linear.transposed(tuning) for linear in team] for team in layers]
     d_upper, d_final = d_results
     gates = jnp.zeros_like(kept[0].upper_inputs)
     empty = _Backward(jnp.zeros_like(d_upper[0]), (jnp.zeros_like(inputs[0]), gates), (gates, gates))
@@ -146,7 +146,7 @@ def _encode_backward(interactive: bool, tuning: Tuning, saved: Any, d_results: A
         return d_state, d._replace(lower=d_lower, upper_gates=d_gates)
 
     def lower(team: int, spans: Spans, d_state: States, d: _Backward) -> tuple[States, _Backward]:
-        recurrent, lookup = layers[team].lower_recurrent, texts[team].lookup
+        recurrent, lookup = layers[team][0], texts[team].lookup
         d_state, d_gates = gru.run_backward(
             recurrent, lookup, spans, kept[team].lower_tape, d_state, d.lower, d.lower_gates, tuning
         )

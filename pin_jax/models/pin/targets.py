@@ -47,7 +47,7 @@ def likelihood(
     def own_choices() -> Array:
         fixed = lax.stop_gradient((embeddings, source, slots, first_output))
         frozen = decoder.clone().bind(lax.stop_gradient(decoder.variables))
-        values, _ = generate(frozen, *fixed, targets.lengths > 0, targets.lengths)
+        values, _ = generate(frozen, *fixed, jnp.arange(turns), targets.lengths > 0, targets.lengths)
         return values.reshape(len(lengths), -1)[row, step]
 
     chosen = targets.words
@@ -67,7 +67,9 @@ def likelihood(
         # Attention alone is padded, to a table of [dialogue, target], so that it is one product.
         starts = starts_of(targets.lengths.sum((1, 2)))
         table = starts[:, None] + jnp.arange(targets.per_dialogue)
-        reading = decoder.read(source, outputs[table], input_term[table], row[table] // slot_count % turns)
+        last_word = jnp.where(step > 0, jnp.roll(chosen, 1), -1)
+        rows = outputs, input_term, row // slot_count % turns, row % slot_count, last_word
+        reading = decoder.read(source, *(each[table] for each in rows))
         is_target = source.memory.words[:, None] == targets.words[table][..., None]
         copied = jnp.where(is_target, reading.copy, 0).sum(-1)
         dialogue = row // (turns * slot_count)
@@ -85,7 +87,7 @@ def likelihood(
 def _later_outputs(
     decoder: Decoder, embeddings: Array, first: Array, lengths: Array, fed: Array, is_later: Array
 ) -> tuple[Float[Array, "target hidden"], Float[Array, " target"]]:
-    """The generator's outputs and input terms after the first word. Attention does not feed back into them."""
+    """The generator's outputs and input terms after the first word. Attention does not feed back."""
     tuning = decoder.settings.tuning
     words, lookup, count = distinct(fed, is_later, decoder.settings.words)
     inputs = embeddings[words]

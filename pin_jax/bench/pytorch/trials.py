@@ -1,0 +1,78 @@
+"""The baselines' side of each row."""
+
+from collections.abc import Callable
+
+import torch
+
+from pin_jax import hardware
+from pin_jax.bench.pytorch.batches import Batch, make_batches
+from pin_jax.bench.pytorch.network import Network
+from pin_jax.bench.pytorch.released import Released
+from pin_jax.bench.pytorch.vectorised import Vectorised
+from pin_jax.bench.weights import random_weights
+from pin_jax.bench.work import RUNS, Decoded, Trial, Turns
+
+_NETWORKS = {"released": Released, "vectorised": Vectorised}
+
+
+def _prepare(work: Turns, size: int, kind: str) -> tuple[Network, list[Batch]]:
+    torch.manual_seed(0)
+    torch.set_num_threads(len(hardware.usable_cores()))
+    # Denormal numbers slow a CPU down, and XLA flushes them too.
+    torch.set_flush_denormal(True)
+    if work.device == "cuda":
+        # TensorFloat-32, which is what JAX makes of float32 products on a GPU.
+        torch.set_float32_matmul_precision("high")
+    weights = random_weights(work.words, work.hidden, work.slots, work.slot_parts)
+    network = _NETWORKS[kind](weights, work.slots, work.slot_parts).to(work.device)
+    return network, make_batches(work.dialogues, size, work.device)
+
+
+def _trial(
+    work: Turns, kind: str, batches: list[Batch], step: Callable[[Batch], None], precision: str
+) -> Trial:
+    def run(batches: list[Batch]) -> int:
+        for batch in batches:
+            step(batch)
+        if work.device == "cuda":
+            torch.cuda.synchronize()
+        return sum(len(batch.examples) for batch in batches)
+
+    # One pass takes `released` minutes, so its runs share the batches out between them.
+    shared_out = kind == "released" and len(batches) >= RUNS
+    few = make_batches([turns[:1] for turns in work.dialogues[:2]], 2, work.device)
+    return Trial(
+        warm_up=lambda: run(few if work.device == "cpu" else batches[:1]),
+        run=lambda index: run(batches[index::RUNS] if shared_out else batches),
+        precision=precision,
+        version=f"torch {torch.__version__}",
+        device_bytes=lambda: torch.cuda.max_memory_allocated() if work.device == "cuda" else None,
+    )
+
+
+def train(work: Turns, size: int, kind: str, precision: str = "float32") -> Trial:
+    network, batches = _prepare(work, size, kind)
+    optimizer = torch.optim.Adam(network.parameters(), weight_decay=2e-5, fused=kind == "vectorised")
+
+    def step(batch: Batch) -> None:
+        optimizer.zero_grad()
+        with torch.autocast(work.device, torch.bfloat16, enabled=precision == "bfloat16"):
+            values, gates = network.losses(batch)
+        (values / batch.target_lengths.sum() + gates / batch.gates.numel()).backward()
+        torch.nn.utils.clip_grad_norm_(network.parameters(), 10)
+        optimizer.step()
+
+    return _trial(work, kind, batches, step, precision)
+
+
+def evaluate(work: Turns, size: int, kind: str) -> Trial:
+    network, batches = _prepare(work, size, kind)
+    network.eval()
+    decoded: Decoded = {}
+
+    @torch.inference_mode()
+    def step(batch: Batch) -> None:
+        gates, words = (output.tolist() for output in network.decode(batch))
+        decoded.update(zip(batch.examples, zip(gates, words, strict=True), strict=True))
+
+    return _trial(work, kind, batches, step, "float32")._replace(decoded=lambda: decoded)

@@ -1,0 +1,149 @@
+"""The rows of the benchmark: which sides each one times, and the figures that it reports."""
+
+import os
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pin_jax.bench import arithmetic
+from pin_jax.bench.harness import Side, Timing, time_sides
+from pin_jax.bench.sample import PAPER_WORDS, as_turns, choose_sample, dialogues_of, model_for
+from pin_jax.bench.work import Decoded, Sample, Turns
+from pin_jax.config import load_config
+from pin_jax.data.corpus import Corpus
+
+_PAPER_BATCH = 32
+_SWEEP = (32, 128, 512)
+"""An accelerator's batch sizes: dialogues for pin_jax, turns for the baselines."""
+
+
+class _Row(NamedTuple):
+    work: str
+    ours: Side
+    baselines: dict[str, Side]
+    preset: str = ""
+
+
+def _rows(sample: Sample, turns: Turns) -> dict[str, _Row]:
+    def sizes(on_cpu: int) -> tuple[int, ...]:
+        return (on_cpu,) if sample.device == "cpu" else _SWEEP
+
+    def baselines(function: str) -> dict[str, Side]:
+        side = Side(f"pytorch.trials.{function}", turns, sizes(_PAPER_BATCH), ("vectorised",))
+        return {
+            "vectorised": side,
+            "released": side._replace(batch_sizes=(_PAPER_BATCH,), arguments=("released",)),
+        }
+
+    vectorised = baselines("train")["vectorised"]
+    if sample.device == "cuda":
+        vectorised = vectorised._replace(arguments=("vectorised", "bfloat16"))
+    return {
+        "train_same_work": _Row(
+            f"The paper's objective on both sides: all slots, {turns.words:,} words, teacher-forced",
+            Side("trials.train", sample, sizes(_PAPER_BATCH), ("pin_paper",)),
+            baselines("train"),
+            "pin_paper",
+        ),
+        "train_default": _Row(
+            "The work differs: the pin recipe here, and the paper's objective in PyTorch",
+            Side("trials.train", sample, sizes(load_config("pin").train.batch_size), ("pin",)),
+            {"vectorised": vectorised},
+            "pin",
+        ),
+        "evaluate": _Row(
+            "Greedy decoding with the same weights; the labels say which gates open and for how long",
+            Side("trials.evaluate", sample, (len(sample.members),)),
+            baselines("evaluate"),
+            "pin_paper",
+        ),
+        "pipeline": _Row(
+            "The input pipeline alone, with value swapping, planning and packing",
+            Side("trials.pipeline", sample, (512,)),
+            {},
+        ),
+    }
+
+
+def agreement(turns: Turns, ours: Decoded, theirs: Decoded) -> float:
+    """The share of slots for which two sides give the same gate and words."""
+    same = []
+    for (dialogue, turn), (gates, words) in theirs.items():
+        example, (our_gates, our_words) = turns.dialogues[dialogue][turn], ours[dialogue, turn]
+        lengths = arithmetic.decoded_lengths(
+            np.array(example.gates), np.array(list(map(len, example.targets)))
+        )
+        for slot, length in enumerate(lengths):
+            same.append(
+                gates[slot] == our_gates[slot] and words[slot][:length] == list(our_words[slot][:length])
+            )
+    return float(np.mean(same))
+
+
+def _figures(timing: Timing) -> dict[str, Any]:
+    return {
+        "median": timing.median,
+        "runs": timing.rates,
+        "batch_size": timing.batch_size,
+        "warm_up_seconds": timing.warm_up_seconds,
+        "peak_bytes": timing.peak_bytes,
+        "precision": timing.precision,
+        "version": timing.version,
+    }
+
+
+def _report(name: str, row: _Row, ours: Timing, baselines: dict[str, Timing], turns: Turns) -> dict[str, Any]:
+    sides = {side: _figures(timing) for side, timing in ({"pin_jax": ours} | baselines).items()}
+    training = name.startswith("train")
+    passes = 3 if training else 1
+    if row.preset and ours.matrix_rate:
+        model, _ = model_for(row.ours.work, row.preset)
+        data = model.training_examples(dialogues_of(row.ours.work))
+        flop = passes * arithmetic.ours(model, data, training)
+        sides["pin_jax"] |= {"flop_per_turn": flop, "floor": ours.matrix_rate / flop}
+    for side, timing in baselines.items():
+        sides[side]["flop_per_turn"] = passes * arithmetic.baseline(turns, side, timing.batch_size, training)
+        if timing.decoded:
+            sides[side]["agreement"] = agreement(turns, ours.decoded, timing.decoded)
+    best = max((timing.median for timing in baselines.values()), default=None)
+    ratio = ours.median / best if best else None
+    figures = {"ours": ours.median, "baseline": best, "ratio": ratio}
+    return {"name": name, "unit": "turns/s", **figures, "work": row.work, "sides": sides}
+
+
+def measure(
+    corpus: Corpus,
+    names: Sequence[str],
+    device: str,
+    with_baselines: bool,
+    profile: str | None = None,
+    hidden: int = 400,
+    words: int = PAPER_WORDS,
+) -> list[dict[str, Any]]:
+    """The named rows. `device` is cpu, cuda or tpu."""
+    sample = choose_sample(corpus, _PAPER_BATCH if device == "cpu" else max(_SWEEP), hidden, words, device)
+    model, _ = model_for(sample, "pin_paper")
+    turns = as_turns(model, model.training_examples(dialogues_of(sample)), device)
+    rows = {name: row for name, row in _rows(sample, turns).items() if name in names}
+    if not with_baselines:
+        rows = {name: row._replace(baselines={}) for name, row in rows.items()}
+
+    def label(side: Side) -> str:
+        return f"{' '.join(side.arguments)} ({side.function.rpartition('.')[2]})"
+
+    # Rows that do the same kind of work share their baselines' runs. One process at a time can hold a TPU.
+    groups: dict[str, dict[str, Side]] = {}
+    for name, row in rows.items():
+        group = groups.setdefault(name if device == "tpu" else row.ours.function, {})
+        group |= {name: row.ours} | {label(side): side for side in row.baselines.values()}
+    profiles = {name: os.path.join(profile, name) for name in rows} if profile else {}
+    timings = {
+        name: timing for group in groups.values() for name, timing in time_sides(group, profiles).items()
+    }
+    return [
+        _report(
+            name, row, timings[name], {k: timings[label(side)] for k, side in row.baselines.items()}, turns
+        )
+        for name, row in rows.items()
+    ]

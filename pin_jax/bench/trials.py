@@ -1,0 +1,139 @@
+"""pin_jax's side of each row, through the code that the commands use."""
+
+import time
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.sharding import Mesh
+
+from pin_jax import runtime
+from pin_jax.bench.arithmetic import decoded_lengths
+from pin_jax.bench.sample import dialogues_of, model_for
+from pin_jax.bench.weights import from_pytorch, random_weights
+from pin_jax.bench.work import Decoded, Sample, Trial
+from pin_jax.data.pipeline import pack_batch
+from pin_jax.data.plan import Capacity, Epoch
+from pin_jax.evaluation.predictor import Predictor
+from pin_jax.models.interface import Block
+from pin_jax.models.products import product
+from pin_jax.training.feed import Feed
+from pin_jax.training.mesh import make_mesh, replicate
+from pin_jax.training.step import initial_state, make_train_step
+
+_PIPELINE_EPOCHS = 4
+
+
+@cache
+def _mesh(device: str) -> Mesh:
+    """Every core, or the whole TPU; but one GPU, which is what the baselines use."""
+    runtime.start()
+    return make_mesh(jax.devices()[:1] if device == "cuda" else None)
+
+
+def _matrix_rate(mesh: Mesh, dtype: str) -> float:
+    size, repeats = (1024, 40) if jax.default_backend() == "cpu" else (8192, 20)
+    matrices = [jax.device_put(jnp.ones((size, size), dtype), device) for device in mesh.devices.flat]
+
+    @jax.jit
+    def powers(matrix: jax.Array) -> jax.Array:
+        def times(_: int, x: jax.Array) -> jax.Array:
+            return (product("ij,jk->ik", x, matrix, dtype) / size).astype(dtype)
+
+        return jax.lax.fori_loop(0, repeats, times, matrix)
+
+    def seconds() -> float:
+        start = time.perf_counter()
+        jax.block_until_ready(list(map(powers, matrices)))
+        return time.perf_counter() - start
+
+    return 2 * size**3 * repeats * mesh.size / min(seconds() for _ in range(3))
+
+
+def _trial(mesh: Mesh, run: Callable[[], int], precision: str) -> Trial:
+    device = mesh.devices.flat[0]
+    return Trial(
+        warm_up=run,
+        run=lambda _: run(),
+        precision=precision,
+        version=f"jax {jax.__version__} on {mesh.size} x {device.device_kind}",
+        device_bytes=lambda: (device.memory_stats() or {}).get("peak_bytes_in_use"),
+        matrix_rate=partial(_matrix_rate, mesh, precision),
+    )
+
+
+def train(sample: Sample, size: int, preset: str) -> Trial:
+    """The shapes are those that training fits to the whole corpus, with the padding that they bring."""
+    mesh = _mesh(sample.device)
+    model, config = model_for(sample, preset)
+    config.train.batch_size = size
+    feed = Feed(model, sample.corpus.splits["train"], config, mesh)
+    examples = feed.plan.epoch(0).examples
+    members = np.array(sample.members)
+    members = members[np.argsort(-examples.longest[members, 1])]
+    chunks = np.split(members, range(size, len(members), size))
+    epoch = Epoch(examples, chunks, [feed.plan.rung_for(examples, chunk) for chunk in chunks])
+    step, state = (
+        make_train_step(model, config, feed.steps_per_epoch, mesh),
+        initial_state(model, config, mesh),
+    )
+
+    def run() -> int:
+        nonlocal state
+        for index in range(len(chunks)):
+            state, metrics = step(state, feed.placed(pack_batch(epoch, index, mesh.size, range(mesh.size))))
+        if not np.isfinite(metrics["gradient_norm"]):
+            raise FloatingPointError("the timed step's gradient is not finite")
+        return int(examples.counts[members, 0].sum())
+
+    return _trial(mesh, run, model.tuning.dtype)
+
+
+def evaluate(sample: Sample, size: int) -> Trial:
+    """From text to states. The labels say which gates open and how long each value runs."""
+    mesh = _mesh(sample.device)
+    model, _ = model_for(sample, "pin_paper")
+    settings, dialogues = model.settings, dialogues_of(sample)
+    weights = random_weights(settings.words, sample.hidden, model.slots, settings.slot_parts)
+    params, predictor = replicate(from_pytorch(weights, model.slots), mesh), Predictor(model, mesh)
+    labelled = model.training_examples(dialogues)
+    decoded: Decoded = {}
+
+    class Forced:
+        def __init__(self) -> None:
+            self._work = model.prediction_blocks(dialogues, mesh.size)
+            self.rounds = self._work.rounds
+
+        def pack(self, members: np.ndarray, capacity: Capacity) -> Block:
+            labels = labelled.label_table(members, capacity)
+            gates, lengths = labelled.gates(labels), labelled.values.lengths[labels]
+            return self._work.pack(members, capacity) | {"target_lengths": decoded_lengths(gates, lengths)}
+
+        def decode(self, members: np.ndarray, outputs: Block) -> Any:
+            for member, gates, values in zip(members, outputs["gates"], outputs["values"], strict=False):
+                for turn in range(len(dialogues[member].turns)):
+                    decoded[int(member), turn] = gates[turn], values[turn]
+            return self._work.decode(members, outputs)
+
+    def run() -> int:
+        return sum(map(len, predictor.run(params, Forced()).values()))
+
+    return _trial(mesh, run, model.tuning.dtype)._replace(decoded=lambda: decoded)
+
+
+def pipeline(sample: Sample, size: int) -> Trial:
+    """Value swapping, planning and packing, through tf.data where TensorFlow is installed."""
+    mesh = _mesh(sample.device)
+    model, config = model_for(sample, "pin")
+    config.train.batch_size = size
+    feed = Feed(model, sample.corpus.splits["train"], config, mesh)
+
+    def run() -> int:
+        return int(
+            sum(batch.counts[0] for batch in feed.host_batches(0, _PIPELINE_EPOCHS * feed.steps_per_epoch))
+        )
+
+    return Trial(run, lambda _: run(), "", f"numpy {np.__version__}")

@@ -1,0 +1,59 @@
+"""What the harness hands to each side's process, and what a side makes of it. Nothing here needs JAX."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from pin_jax.data.corpus import Corpus
+
+RUNS = 3
+DECODED_STEPS = 10
+
+Decoded = dict[tuple[int, int], tuple[list[int], list[list[int]]]]
+"""For each dialogue of the sample and turn: each slot's gate, and each slot's words."""
+
+
+class Sample(NamedTuple):
+    """The work, as pin_jax takes it."""
+
+    corpus: Corpus
+    members: list[int]
+    """The training dialogues that are timed."""
+    hidden: int
+    words: int
+    """The least size of the paper's vocabulary."""
+    device: str
+
+
+class Example(NamedTuple):
+    """A turn, as word ids."""
+
+    system: list[int]
+    user: list[int]
+    gates: list[int]
+    targets: list[list[int]]
+
+
+class Turns(NamedTuple):
+    """The same work, as the baselines take it."""
+
+    dialogues: list[list[Example]]
+    slots: tuple[str, ...]
+    slot_parts: tuple[tuple[int, ...], ...]
+    hidden: int
+    words: int
+    device: str
+
+
+class Trial(NamedTuple):
+    """One side's work for one row, ready to be timed."""
+
+    warm_up: Callable[[], object]
+    run: Callable[[int], int]
+    """Does the run with this number to its end, and returns the turns that it covered."""
+    precision: str
+    version: str
+    device_bytes: Callable[[], int | None] = lambda: None
+    """An accelerator's peak memory."""
+    decoded: Callable[[], Decoded] = dict
+    matrix_rate: Callable[[], float | None] = lambda: None
+    """Floating-point operations a second in one large product."""

@@ -1,0 +1,95 @@
+"""Batches: nothing is dropped, cut or repeated, whatever the dialogues and the devices."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pin_jax.data.dialogue import Dialogue, Turn
+from pin_jax.data.pipeline import host_batches, pack_batch
+from pin_jax.data.plan import Plan
+from pin_jax.data.text import text_rules
+from pin_jax.models.pin.features import ANY, Labelled
+from pin_jax.models.pin.prediction import plan_rounds
+from pin_jax.models.pin.swapping import Swapping, find_mentions
+from pin_jax.models.pin.vocabulary import SPECIAL_WORDS, CopyIds
+
+SLOTS = ("name", "size")
+
+
+def examples(count, seed, swap=0.0):
+    """Dialogues that each start with a word of their own, and say the names that they are labelled with."""
+    rng, dialogues = np.random.default_rng(seed), []
+    for number in range(count):
+        turns, state = [], {}
+        for _ in range(min(rng.geometric(0.3), 20)):
+            name = " ".join(f"n{word}" for word in rng.integers(10**6, size=rng.integers(1, 4)))
+            state = state | {"name": name, "size": str(rng.integers(3))}
+            user = f"{'so ' * int(min(rng.pareto(1), 200))}{name} ."
+            turns.append(Turn(user, f"d{number}", None if turns and rng.random() < 0.2 else state))
+        dialogues.append(Dialogue(tuple(turns)))
+    ids = CopyIds([*SPECIAL_WORDS, *(f"d{number}" for number in range(count))])
+    data = Labelled.of(dialogues, SLOTS, text_rules("plain"), ids, all_slots=False)
+    return Swapping(data.speech, data.labels, data.values, find_mentions(data), swap, 0.5) if swap else data
+
+
+def plan_of(data, batch_size, shards=1, microbatches=1, shapes=4):
+    sizes = {"shards": shards, "microbatches": microbatches, "shapes": shapes, "block_words": 512}
+    return Plan(data, seed=3, batch_size=batch_size, **sizes)
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(*(st.integers(1, most) for most in (60, 999, 70, 5, 3, 8)))
+def test_an_epoch_holds_every_turn_once(count, seed, batch_size, shards, microbatches, shapes):
+    data = examples(count, seed, swap=0.5)
+    plan = plan_of(data, batch_size, shards, microbatches, shapes)
+    assert len(plan.ladder) <= shapes
+    epoch = plan.epoch(1)
+    alone = plan_of(data, batch_size).epoch(1)
+    assert [batch.tolist() for batch in epoch.batches] == [batch.tolist() for batch in alone.batches]
+    seen, turns, words = [], 0, 0
+    for step in range(plan.steps_per_epoch):
+        blocks, counts = pack_batch(epoch, step, shards, range(shards))
+        seen += blocks["words"][..., 0][blocks["lengths"][..., 0, 0] > 0].tolist()
+        assert counts.tolist() == [(blocks["gates"][..., 0] >= 0).sum(), blocks["target_lengths"].sum()]
+        assert blocks["lengths"].sum((2, 3)).max() <= blocks["packed_room"].shape[2]
+        assert blocks["target_lengths"].sum((3, 4)).max() <= blocks["target_room"].shape[2]
+        turns, words = turns + counts[0], words + blocks["lengths"].sum()
+    assert sorted(seen) == list(range(3, 3 + count))
+    assert (turns, words) == (data.counts[:, 0].sum(), len(epoch.examples.speech.ids))
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(st.integers(1, 200), st.integers(0, 999), st.integers(1, 5))
+def test_prediction_rounds_hold_every_dialogue_once(count, seed, shards):
+    speech = examples(count, seed).speech
+    seen = []
+    for capacity, members in plan_rounds(speech, shards, 1024):
+        for each in members:
+            block = speech.pack(each, capacity)
+            assert block["lengths"].sum((0, 1)).max() <= len(block["packed_room"])
+            seen += each.tolist()
+    assert sorted(seen) == list(range(count))
+
+
+def test_tf_data_gives_each_host_its_share_in_order():
+    plan = plan_of(examples(30, 0, swap=0.5), 8, shards=4)
+    for step, batch in enumerate(host_batches(plan, 2, 11, 4, [2, 3]), 2):
+        whole = pack_batch(plan.epoch(step // 4), step % 4, 4, range(4))
+        np.testing.assert_equal(batch.blocks, {name: array[2:] for name, array in whole.blocks.items()})
+        np.testing.assert_equal(batch.counts, whole.counts)
+    assert step == 10
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_swapped_value_changes_in_the_text_and_the_labels_alike(seed):
+    data = examples(40, seed, swap=0.5)
+    swapped = data.augmented(np.random.default_rng(seed))
+    said = np.split(swapped.speech.ids, swapped.speech.utterances.values.cumsum())[1::2]
+    labelled = data.labels.values[:, 0] > ANY
+    for turn in np.flatnonzero(labelled):
+        name = swapped.values[swapped.labels.values[turn, :1]].values[:-1]
+        assert said[turn][-1 - len(name) : -1].tolist() == name.tolist()
+    changed = swapped.labels.values != data.labels.values
+    assert 0.3 < changed[labelled, 0].mean() < 0.7
+    assert not changed[:, 1].any()

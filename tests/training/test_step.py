@@ -1,0 +1,93 @@
+"""The sharded step."""
+
+import re
+
+import jax
+import numpy as np
+import pytest
+
+from pin_jax.evaluation.predictor import Predictor
+from pin_jax.training.feed import Feed
+from pin_jax.training.muon import orthogonalised
+from pin_jax.training.step import initial_state, make_gradient, make_train_step
+from tests.models.small import EXTENSIONS, close, corpus, lively_params, mesh_of, small_model
+
+
+def gradient_on(devices, microbatches):
+    """Of six dialogues of unequal lengths, so that some of eight blocks are empty."""
+    model, config = small_model()
+    config.train.microbatches = microbatches
+    mesh = mesh_of(devices)
+    batch, _ = next(Feed(model, corpus().splits["train"][:6], config, mesh).batches(0, 1))
+    assert batch.blocks["words"].shape[:2] == (devices, microbatches)
+    return jax.device_get(jax.jit(make_gradient(model, mesh))(lively_params(model), batch, jax.random.key(0)))
+
+
+@pytest.fixture(scope="module")
+def on_one_device():
+    return gradient_on(1, 1)
+
+
+@pytest.mark.parametrize(("devices", "microbatches"), [(4, 1), (8, 1), (1, 4)])
+def test_devices_and_accumulation_give_one_gradient(on_one_device, devices, microbatches):
+    jax.tree.map(close, gradient_on(devices, microbatches), on_one_device)
+
+
+def step_on(devices, platform="cpu", **settings):
+    model, config = small_model(platform, **settings)
+    mesh = mesh_of(devices)
+    batch, _ = next(Feed(model, corpus().splits["train"], config, mesh).batches(0, 1))
+    return model, make_train_step(model, config, 10, mesh), initial_state(model, config, mesh), batch
+
+
+@pytest.fixture(scope="module")
+def compiled():
+    _, step, state, batch = step_on(4, precision="bfloat16", hidden_size=64, dropout=0.1, **EXTENSIONS)
+    return step.lower(state, batch).compile(), state, batch
+
+
+def test_devices_exchange_only_sums_of_gradients_and_metrics(compiled):
+    step, state, _ = compiled
+    text = step.as_text()
+    exchanges = re.findall(r"= (.*?) (all-[\w-]+|collective-[\w-]+|reduce-scatter|send|recv)\(", text)
+    assert {kind for _, kind in exchanges} == {"all-reduce"}
+    assert text.partition("\nENTRY")[2].count(" all-reduce(") == len(exchanges), "one is inside a loop"
+    shapes = [shape for result, _ in exchanges for shape in re.findall(r"\[([\d,]*)\]", result)]
+    numbers = sum(np.prod([int(size) for size in shape.split(",") if size]) for shape in shapes)
+    assert numbers == sum(array.size for array in jax.tree.leaves(state.params)) + 4
+
+
+def test_bfloat16_learns_and_a_bad_gradient_reaches_no_weight(compiled):
+    step, state, batch = compiled
+    given, losses = state, []
+    for _ in range(12):
+        state, metrics = step(state, batch)
+        losses.append(float(metrics["loss"]))
+    assert losses[-1] < 0.8 * losses[0]
+    assert jax.tree.leaves(given.params)[0].is_deleted(), "the state is donated"
+    before = jax.tree.map(np.array, (state.params, state.optimizer))
+    state, metrics = step(state, batch._replace(counts=batch.counts * np.nan))
+    assert np.isnan(metrics["gradient_norm"])
+    jax.tree.map(np.testing.assert_array_equal, (state.params, state.optimizer), before)
+
+
+def test_both_steps_lower_for_accelerators():
+    model, step, state, batch = step_on(4, "tpu", precision="bfloat16", teacher_forcing=0.5, **EXTENSIONS)
+    work = model.prediction_blocks(corpus().splits["dev"], 4)
+    capacity, shards = work.rounds[0]
+    blocks = jax.tree.map(lambda *arrays: np.stack(arrays), *(work.pack(each, capacity) for each in shards))
+    predict = Predictor(model, mesh_of(4)).step
+    for function, arguments in ((step, (state, batch)), (predict, (state.params, blocks))):
+        exported = jax.export.export(function, platforms=["tpu", "cuda"])(*arguments)
+        assert (exported.platforms, exported.nr_devices) == (("tpu", "cuda"), 4)
+
+
+@pytest.mark.parametrize("shape", [(2, 1, 48, 16), (1, 1, 16, 48)])
+def test_muon_evens_out_singular_values_and_keeps_directions(shape):
+    matrices = np.random.default_rng(0).normal(size=shape).astype(np.float32)
+    left, _, right = np.linalg.svd(matrices, full_matrices=False)
+    result = np.array(orthogonalised((left * np.geomspace(1, 0.05, 16)) @ right, "float32"))
+    values = np.diagonal(left.mT @ result @ right.mT, axis1=-2, axis2=-1)
+    np.testing.assert_allclose((left * values[..., None, :]) @ right, result, atol=1e-4)
+    assert values.max() < 2 * values.min()
+    assert not np.array(orthogonalised(np.zeros(shape, np.float32), "float32")).any()
