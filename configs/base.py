@@ -16,7 +16,7 @@ def base_config() -> ConfigDict:
 
     config.model = model = ConfigDict()
     model.name = "pin"
-    model.hidden_size = 256
+    model.hidden_size = 128
     model.precision = "auto"
     model.interactive = True
     model.distributed_copy = True
@@ -30,26 +30,30 @@ def base_config() -> ConfigDict:
     model.generate_all_slots = False
     model.value_loss_weight = 0.2
     model.teacher_forcing = 1.0
-    model.dropout = 0.3
+    model.dropout = 0.2
     model.dropout_per_occurrence = False
     model.word_dropout = 0.1
     model.value_swap = 0.4
     model.made_up_values = 0.3
 
     config.train = train = ConfigDict()
-    train.epochs = 8
-    train.batch_size = 16
+    train.init_from = ""
+    train.word_vectors = ""
+    train.char_ngrams = ""
+    train.rules = "exact"
+    train.epochs = placeholder(int)
+    train.batch_size = 32
     # References stay live: these two follow an overridden batch size, unless overridden themselves.
-    growth = train.get_ref("batch_size").to_float() / 16
-    train.learning_rate = 4e-3 * growth**0.25
+    growth = train.get_ref("batch_size").to_float() / 32
+    train.learning_rate = 6e-3 * growth ** (1 / 3)
     train.warmup = growth**0.25 / 12
     train.schedule = "linear"
-    train.optimizer = "adamw"
-    train.weight_decay = 0.05
+    train.optimizer = "muon"
+    train.weight_decay = 0.1
     train.clip_norm = 1.0
     train.patience = placeholder(int)
     train.microbatches = 1
-    train.shapes = 4
+    train.shapes = 5
     train.log_every = 20
     train.checkpoint_minutes = 5.0
     return config

@@ -10,6 +10,7 @@ def get_config() -> ConfigDict:
     config.model.hidden_size = 64
     config.model.dropout = 0.1
     config.model.value_loss_weight = 1.0
+    config.train.epochs = 8
     config.train.learning_rate = 1e-2
     config.train.shapes = 1
     return config

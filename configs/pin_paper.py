@@ -20,6 +20,9 @@ def get_config() -> ConfigDict:
         value_swap=0.0,
     )
     config.train.update(
+        word_vectors="glove.840B.300d.zip",
+        char_ngrams="charNgram.txt",
+        rules="trade",
         epochs=50,
         batch_size=5,  # dialogues, which hold the paper's 32 turns
         learning_rate=1e-3,

@@ -8,12 +8,14 @@ if TYPE_CHECKING:
     from pin_jax.data.dialogue import Dialogue, Turn
     from pin_jax.errors import UserError
     from pin_jax.evaluation.scores import score
+    from pin_jax.tracker import Tracker
 
-__all__ = ["Dialogue", "Turn", "UserError", "read_dialogues", "score"]
+__all__ = ["Dialogue", "Tracker", "Turn", "UserError", "read_dialogues", "score"]
 
 # Names load on first use, so that the command line starts without JAX.
 _HOMES = {
     "Dialogue": "data.dialogue",
+    "Tracker": "tracker",
     "Turn": "data.dialogue",
     "UserError": "errors",
     "read_dialogues": "data.corpus",

@@ -35,19 +35,21 @@ _PARSERS: dict[type, tuple[Callable[[str], Any], str]] = {
     tuple: (lambda text: tuple(ast.literal_eval(text)), "a tuple such as (1, 2)"),
 }
 _POSITIVE = (lambda value: 0 < value < math.inf, "above 0")
+_POSITIVE_OR_NONE = (lambda value: value is None or value > 0, "above 0, or None")
 # The batch size comes first, since the rate and the warm-up are computed from it.
 _LIMITS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "train.batch_size": _POSITIVE,
-    "train.epochs": _POSITIVE,
+    "train.epochs": _POSITIVE_OR_NONE,
     "train.learning_rate": _POSITIVE,
     "train.warmup": (lambda value: 0 <= value <= 1, "a share of the run, from 0 to 1"),
     "train.weight_decay": (lambda value: 0 <= value < math.inf, "0 or more"),
     "train.clip_norm": (lambda value: value > 0, "above 0"),
-    "train.patience": (lambda value: value is None or value > 0, "above 0, or None"),
+    "train.patience": _POSITIVE_OR_NONE,
     "train.microbatches": _POSITIVE,
     "train.shapes": (lambda value: 1 <= value <= 8, "from 1 to 8"),
     "train.log_every": _POSITIVE,
     "train.checkpoint_minutes": (lambda value: value >= 0, "0 or more"),
+    "train.rules": (lambda value: value in ("exact", "trade"), "exact or trade"),
     "data.path": (bool, "a file, a folder or a corpus name"),
     "seed": (lambda value: 0 <= value < 2**31, "from 0 to 2147483647"),
 }

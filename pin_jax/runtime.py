@@ -74,7 +74,10 @@ def start(batch_size: int | None = None, *, join: bool = False) -> None:
     _add_xla_flags()
     _cache_compilation()
     processes = hosts.join() if join else 1
-    if jax.config.values["jax_num_cpu_devices"] < 0 and "host_platform_device_count" not in os.environ["XLA_FLAGS"]:
+    if (
+        jax.config.values["jax_num_cpu_devices"] < 0
+        and "host_platform_device_count" not in os.environ["XLA_FLAGS"]
+    ):
         jax.config.update("jax_num_cpu_devices", cpu_device_count(batch_size, processes))
     _check_backend()
     hosts.meet()

@@ -37,8 +37,12 @@ def add_data_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--split", help="train, dev or test (default: test)")
 
 
-def add_score_flags(parser: argparse.ArgumentParser) -> None:
+def add_rules_flag(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--rules", choices=("exact", "trade"), default="exact", help="default: exact")
+
+
+def add_score_flags(parser: argparse.ArgumentParser) -> None:
+    add_rules_flag(parser)
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 

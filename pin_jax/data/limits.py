@@ -1,6 +1,8 @@
 """The largest dialogue that is accepted. A larger one is refused, never cut."""
 
-from pin_jax.data.dialogue import Dialogue
+from typing import NamedTuple
+
+from pin_jax.data.dialogue import Dialogue, Turn
 from pin_jax.data.plain_text import words
 from pin_jax.errors import UserError
 
@@ -10,25 +12,42 @@ MAX_DIALOGUE_WORDS = 50_000
 MAX_VALUE_WORDS = 200
 
 
-def _check_words(text: str, limit: int, what: str) -> None:
-    if (count := len(words(text))) > limit:
+def _check_words(count: int, limit: int, what: str) -> int:
+    if count > limit:
         raise UserError(f"{what} has {count:,} words, counting punctuation; the limit is {limit:,}")
+    return count
+
+
+def _check_turns(count: int, place: str) -> int:
+    if count > MAX_TURNS:
+        raise UserError(f"{place}: the dialogue has {count:,} turns; the limit is {MAX_TURNS:,}")
+    return count
+
+
+class Allowance(NamedTuple):
+    """How much of the limits a dialogue has used so far."""
+
+    turns: int = 0
+    words: int = 0
+
+    def after(self, turn: Turn, place: str) -> "Allowance":
+        number, total = _check_turns(self.turns + 1, place), self.words
+        for speaker, text in (("system", turn.system), ("user", turn.user)):
+            what = f"{place}, turn {number}: the {speaker} utterance"
+            total += _check_words(len(words(text)), MAX_UTTERANCE_WORDS, what)
+        return Allowance(number, _check_words(total, MAX_DIALOGUE_WORDS, f"{place}: the dialogue"))
 
 
 def check_limits(dialogue: Dialogue, place: str) -> None:
     """Refuse a dialogue that is too large. Text with few enough characters needs no word count."""
-    if len(dialogue.turns) > MAX_TURNS:
-        raise UserError(
-            f"{place}: the dialogue has {len(dialogue.turns):,} turns; the limit is {MAX_TURNS:,}"
-        )
-    utterances = []
+    _check_turns(len(dialogue.turns), place)
+    if sum(len(turn.system) + len(turn.user) for turn in dialogue.turns) > MAX_UTTERANCE_WORDS:
+        allowance = Allowance()
+        for turn in dialogue.turns:
+            allowance = allowance.after(turn, place)
     for number, turn in enumerate(dialogue.turns, 1):
-        for speaker, text in (("system", turn.system), ("user", turn.user)):
-            utterances.append(text)
-            if len(text) > MAX_UTTERANCE_WORDS:
-                _check_words(text, MAX_UTTERANCE_WORDS, f"{place}, turn {number}: the {speaker} utterance")
         for slot, value in (turn.state or {}).items():
             if len(value) > MAX_VALUE_WORDS:
-                _check_words(value, MAX_VALUE_WORDS, f"{place}, turn {number}: the value of {slot!r}")
-    if sum(map(len, utterances)) > MAX_DIALOGUE_WORDS:
-        _check_words(" ".join(utterances), MAX_DIALOGUE_WORDS, f"{place}: the dialogue")
+                _check_words(
+                    len(words(value)), MAX_VALUE_WORDS, f"{place}, turn {number}: the value of {slot!r}"
+                )

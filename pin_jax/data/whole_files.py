@@ -2,8 +2,10 @@
 
 import contextlib
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, TypeVar
+
+from pin_jax.errors import UserError
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -22,3 +24,15 @@ def written_aside(target: AnyPath) -> Iterator[AnyPath]:
         aside.replace(target)
     finally:
         aside.unlink(missing_ok=True)
+
+
+def write_text(chunks: Iterable[str], output: "Path") -> None:
+    """Write aside and rename, so that an error leaves nothing and the output may be the input."""
+    # A device or a pipe is not to be replaced by a file.
+    in_place = output.exists() and not output.is_file()
+    destination = contextlib.nullcontext(output) if in_place else written_aside(output.resolve())
+    try:
+        with destination as path, path.open("w", encoding="utf-8", errors="backslashreplace") as file:
+            file.writelines(chunks)
+    except OSError as error:
+        raise UserError(f"{output}: cannot be written: {error.strerror}") from None

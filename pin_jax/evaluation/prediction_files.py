@@ -1,6 +1,5 @@
 """Prediction files: the project's own, and those that other scorers read."""
 
-import contextlib
 import io
 import json
 import sys
@@ -13,7 +12,7 @@ from pin_jax.data.dialogue import DONTCARE, Dialogue, State, Turn, filled
 from pin_jax.data.json_input import STDIN, File, json_values
 from pin_jax.data.readers import own
 from pin_jax.data.readers.layouts import malformed
-from pin_jax.data.whole_files import written_aside
+from pin_jax.data.whole_files import write_text
 from pin_jax.errors import UserError
 
 Predictions = Iterable[tuple[Dialogue, list[State]]]
@@ -112,18 +111,6 @@ def _multiwoz_eval(pairs: Predictions, slots: Sequence[str]) -> Iterator[str]:
 FORMATS = {"jsonl": _jsonl, "trade": _trade, "convlab": _convlab, "multiwoz-eval": _multiwoz_eval}
 
 
-def _write_whole(chunks: Iterable[str], output: Path) -> None:
-    """Write aside and rename, so that an error leaves nothing and the output may be the input."""
-    # A device or a pipe is not to be replaced by a file.
-    in_place = output.exists() and not output.is_file()
-    destination = contextlib.nullcontext(output) if in_place else written_aside(output.resolve())
-    try:
-        with destination as path, path.open("w", encoding="utf-8") as file:
-            file.writelines(chunks)
-    except OSError as error:
-        raise UserError(f"{output}: cannot be written: {error.strerror}") from None
-
-
 def write_predictions(pairs: Predictions, output: str | None, format: str, slots: Sequence[str]) -> None:
     """Write each dialogue's states as they arrive, to a file or else to standard output."""
     if format not in FORMATS:
@@ -135,7 +122,7 @@ def write_predictions(pairs: Predictions, output: str | None, format: str, slots
         for chunk in chunks:
             print(chunk, end="", flush=True)
     else:
-        _write_whole(chunks, Path(output).expanduser())
+        write_text(chunks, Path(output).expanduser())
 
 
 def _trade_state(items: Any) -> State:

@@ -20,9 +20,15 @@ def _model_class(config: ConfigDict) -> type[Pin]:
     return _MODELS[config.name]
 
 
-def fit_model(config: ConfigDict, corpus: Corpus) -> Model:
-    """A model for the corpus's training split, from the `model` part of a config."""
-    return restore_model(config, _model_class(config).fit_assets(config, corpus))
+def architecture_of(config: ConfigDict) -> dict[str, Any]:
+    """The settings that a model's weights depend on."""
+    return {key: config[key] for key in _model_class(config).architecture}
+
+
+def fit_model(config: ConfigDict, corpus: Corpus, parent: Model | None = None) -> Model:
+    """A model for the training split, from the `model` part of a config. It knows `parent`'s words too."""
+    assets = _model_class(config).fit_assets(config, corpus, parent.assets() if parent else None)
+    return restore_model(config, assets)
 
 
 def restore_model(config: ConfigDict, assets: dict[str, Any]) -> Model:

@@ -1,12 +1,12 @@
 """All that training, evaluation and tracking know of a model."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import jax
 import numpy as np
 
-from pin_jax.data.dialogue import Dialogue, State
+from pin_jax.data.dialogue import Dialogue, State, Turn
 from pin_jax.data.plan import Capacity, Examples
 from pin_jax.models.tuning import Tuning
 
@@ -21,6 +21,8 @@ class Model(Protocol):
     """A model's settings and assets. It holds no weights, and knows no file, flag or device count."""
 
     slots: tuple[str, ...]
+    values: frozenset[str]
+    """Those that were labelled in training."""
     tuning: Tuning
     text: str
     """The name of its text rules."""
@@ -37,6 +39,15 @@ class Model(Protocol):
     def init(self, key: jax.Array) -> Params:
         """Fresh weights."""
 
+    def inherit(self, params: Params, parent: "Model", parent_params: Params) -> Params:
+        """Fresh weights, with all that a trained model of the same architecture knows put in."""
+
+    def with_word_vectors(self, params: Params, word_vectors: str, char_ngrams: str) -> Params:
+        """Fresh weights, with embeddings from these files."""
+
+    def follower(self, params: Params) -> "Follower":
+        """The start of a conversation, for weights that are on one device."""
+
     def loss(
         self, params: Params, block: Block, counts: jax.Array, batch_key: jax.Array, block_key: jax.Array
     ) -> dict[str, jax.Array]:
@@ -48,6 +59,28 @@ class Model(Protocol):
 
     def predict(self, params: Params, block: Block) -> Block:
         """The outputs for one block."""
+
+
+class Evidence(NamedTuple):
+    """What a model attends to at one turn."""
+
+    system: list[str]
+    user: list[str]
+    """The turn's words, as the model reads them."""
+    attention: np.ndarray
+    """[slot, word], over the words of this turn and of those before it."""
+    facts: dict[str, np.ndarray]
+    """Further numbers, each by slot."""
+
+
+class Follower(Protocol):
+    """Keeps what a model has made of a conversation so far."""
+
+    def hear(self, turn: Turn) -> tuple[State, dict[str, float]]:
+        """The state after one more turn, and a probability for each filled slot."""
+
+    def explain(self, turn: Turn, normalised: bool) -> Evidence:
+        """Takes one more turn, as `hear` does."""
 
 
 class PredictionBlocks(Protocol):

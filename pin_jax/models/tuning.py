@@ -37,6 +37,9 @@ class Tuning:
     prediction_words: int
     """Words of memory in a prediction block."""
 
+    def in_float32(self) -> "Tuning":
+        return replace(self, dtype="float32", lanes=_CPU.lanes if self.weights_first else self.lanes)
+
 
 # A CPU reaches its full rate on 8 rows in float32 and 16 in bfloat16, and pays for every padded one.
 # An accelerator pays by the kernel, so it takes all rows at once.

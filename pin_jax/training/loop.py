@@ -17,9 +17,10 @@ from pin_jax.data.corpus import Corpus
 from pin_jax.errors import UserError
 from pin_jax.evaluation.predictor import Predictor
 from pin_jax.evaluation.scores import score
-from pin_jax.models.interface import Model
+from pin_jax.models.interface import Model, Params
 from pin_jax.training.feed import Feed
 from pin_jax.training.mesh import replicate
+from pin_jax.training.optimizer import epochs_of
 from pin_jax.training.progress import Progress
 from pin_jax.training.progress_bar import progress_bar
 from pin_jax.training.step import Metrics, TrainState, initial_state, make_train_step
@@ -42,16 +43,20 @@ class Loop:
         mesh: Mesh,
         folder: WorkFolder,
         progress: Progress,
+        first_weights: Params,
     ) -> None:
         self._origin = time.monotonic() - progress.seconds
         self._train, self._model, self._mesh = config.train, model, mesh
         self._folder, self._progress = folder, progress
         self._dev = corpus.splits["dev"]
         self._feed = Feed(model, corpus.splits["train"], config, mesh)
-        self._last_step = config.train.epochs * self._feed.steps_per_epoch
+        self._epochs = epochs_of(config.train, self._feed.steps_per_epoch)
+        self._last_step = self._epochs * self._feed.steps_per_epoch
         self._step = make_train_step(model, config, self._feed.steps_per_epoch, mesh)
         self._predictor = Predictor(model, mesh)
-        self._state = self._restored(config) if progress.step else initial_state(model, config, mesh)
+        self._state = (
+            self._restored(config) if progress.step else initial_state(model, config, mesh, first_weights)
+        )
         self._in_flight: collections.deque[tuple[Metrics, int]] = collections.deque()
         self._saved_at = time.monotonic()
 
@@ -96,7 +101,7 @@ class Loop:
         progress = self._progress
         line = progress.close_window(self._feed.steps_per_epoch)
         states = self._predictor.predict(self._state.params, self._dev)
-        scores = score(self._dev, states, slots=self._model.slots)
+        scores = score(self._dev, states, self._train.rules, self._model.slots)
         progress.seconds = progress.window.start_seconds = time.monotonic() - self._origin
         self._log(
             line | {f"dev_{name}": value for name, value in scores.as_dict().items() if type(value) is float}
@@ -107,7 +112,7 @@ class Loop:
         logger.info(
             "Epoch %d of %d: dev joint accuracy %.2f%%, slot accuracy %.2f%%",
             line["epoch"],
-            self._train.epochs,
+            self._epochs,
             100 * scores.joint_accuracy,
             100 * scores.slot_accuracy,
         )
@@ -125,7 +130,7 @@ class Loop:
     def run(self, stop_requested: Callable[[], int]) -> int:
         """Train until the run is finished, and return 0, or until a signal comes, and return that."""
         progress, start, stop = self._progress, self._progress.step, 0
-        with progress_bar(progress.turns, self._train.epochs * self._feed.turns_per_epoch) as bar:
+        with progress_bar(progress.turns, self._epochs * self._feed.turns_per_epoch) as bar:
             for step, (batch, turns) in enumerate(self._feed.batches(start, self._last_step), start + 1):
                 self._state, metrics = self._step(self._state, batch)
                 self._in_flight.append((metrics, turns))

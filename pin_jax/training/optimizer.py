@@ -1,15 +1,24 @@
 """The optimiser and its learning-rate schedule."""
 
+import math
+
 import optax
 from ml_collections import ConfigDict
 
 from pin_jax.errors import UserError
 from pin_jax.training.muon import muon
 
+_USUAL_EPOCHS, _MOST_EPOCHS, _LEAST_STEPS = 8, 150, 600
+
+
+def epochs_of(train: ConfigDict, steps_per_epoch: int) -> int:
+    """`train.epochs` or, where that is unset, enough of them for a small corpus or a large batch to learn."""
+    return train.epochs or min(max(_USUAL_EPOCHS, math.ceil(_LEAST_STEPS / steps_per_epoch)), _MOST_EPOCHS)
+
 
 def make_schedule(train: ConfigDict, steps_per_epoch: int) -> optax.Schedule:
     """The rate at each step. Under `plateau` the loop lowers it through `TrainState.rate_scale`."""
-    steps = train.epochs * steps_per_epoch
+    steps = epochs_of(train, steps_per_epoch) * steps_per_epoch
     warmup = round(train.warmup * steps)
     peak = train.learning_rate
     after = {

@@ -2,6 +2,7 @@
 
 import logging
 import signal
+from dataclasses import replace
 
 import jax
 from ml_collections import ConfigDict
@@ -11,7 +12,9 @@ from pin_jax import hosts
 from pin_jax.data.corpus import training_corpus
 from pin_jax.description import Description
 from pin_jax.errors import UserError
+from pin_jax.evaluation.scores import left_out
 from pin_jax.models import fit_model
+from pin_jax.training import start
 from pin_jax.training.loop import Loop
 from pin_jax.training.mesh import make_mesh
 from pin_jax.training.optimizer import make_optimizer, make_schedule
@@ -35,11 +38,19 @@ def _train_in(folder: WorkFolder, config: ConfigDict) -> int:
     # These two refuse unknown names.
     make_optimizer(config.train)
     make_schedule(config.train, 1)
-    hosts.on_first(lambda: folder.check_config(config) is None)
+    parent = start.load_parent(config)
+    is_new = hosts.on_first(lambda: folder.check_config(config) is None or not folder.has_checkpoint())
+    if is_new:
+        start.check_files(config)
     corpus = training_corpus(config.data.path, labels=config.data.labels, data_dir=config.data.dir)
     if hosts.on_first(lambda: corpus.fingerprint) != corpus.fingerprint:
         raise UserError(f"{config.data.path}: this host's copy differs from the first host's")
-    model = fit_model(config.model, corpus)
+    kept = [dialogue for dialogue in corpus.splits["train"] if not left_out(dialogue, config.train.rules)]
+    if not kept:
+        raise UserError(f"{config.data.path}: the trade rules leave no dialogue; set train.rules to exact")
+    corpus = replace(corpus, splits=corpus.splits | {"train": kept})
+    model = fit_model(config.model, corpus, parent.model if parent else None)
+    weights = start.first_weights(model, config, parent) if is_new else None
     run = Description(config, model.assets(), corpus.fingerprint)
     progress = Progress.from_dict(hosts.on_first(lambda: folder.open(run)))
     if progress.finished:
@@ -48,7 +59,7 @@ def _train_in(folder: WorkFolder, config: ConfigDict) -> int:
     action = f"Resuming from step {progress.step}" if progress.step else "Training"
     sizes = (len(corpus.splits[split]) for split in ("train", "dev"))
     logger.info("%s in %s, on %d dialogues with %d for dev", action, folder.name, *sizes)
-    loop = Loop(config, model, corpus, make_mesh(), folder, progress)
+    loop = Loop(config, model, corpus, make_mesh(), folder, progress, weights)
     with stop_signal() as stop_requested:
         stop = loop.run(stop_requested)
     if stop:

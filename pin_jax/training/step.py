@@ -36,14 +36,14 @@ class Batch(NamedTuple):
     """The denominators of the loss, over all blocks."""
 
 
-def initial_state(model: Model, config: ConfigDict, mesh: Mesh) -> TrainState:
-    """The state before step 0; `jax.eval_shape` of this costs nothing."""
+def initial_state(model: Model, config: ConfigDict, mesh: Mesh, params: Params = None) -> TrainState:
+    """The state before step 0, with these weights or random ones; `jax.eval_shape` of this costs nothing."""
 
-    def make() -> TrainState:
-        params = model.init(jax.random.key(config.seed))
+    def make(params: Params) -> TrainState:
+        params = params or model.init(jax.random.key(config.seed))
         return TrainState(jnp.int32(0), params, make_optimizer(config.train).init(params), jnp.float32(1))
 
-    return jax.jit(make, out_shardings=NamedSharding(mesh, P()))()
+    return jax.jit(make, out_shardings=NamedSharding(mesh, P()))(params)
 
 
 def make_gradient(model: Model, mesh: Mesh) -> Callable[[Params, Batch, jax.Array], tuple[Params, Metrics]]:

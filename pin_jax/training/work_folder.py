@@ -53,6 +53,9 @@ class WorkFolder(contextlib.ExitStack):
             raise self._refuse(f"a different run: {'; '.join(changed)}")
         return stored
 
+    def has_checkpoint(self) -> bool:
+        return checkpoints.latest_progress(self._path) is not None
+
     def _check(self, run: Description) -> None:
         stored = self.check_config(run.config)
         if stored and stored.fingerprint != run.fingerprint:

@@ -37,10 +37,14 @@ def small_model(platform="cpu", **settings):
 
 
 def lively_params(model):
-    """Weights so large that outputs depend strongly on the text, and none of which is zero."""
+    """Weights so large that outputs depend strongly on the text. They favour opening gates and copying."""
     rng = np.random.default_rng(0)
     shapes = jax.eval_shape(model.init, jax.random.key(0))
-    return jax.tree.map(lambda leaf: rng.normal(0, 0.35, leaf.shape).astype(np.float32), shapes)
+    params = jax.tree.map(lambda leaf: rng.normal(0, 0.35, leaf.shape).astype(np.float32), shapes)
+    decoder = params["decoder"]
+    decoder["alpha_bias"] -= 1
+    (decoder["deep_gate"]["output_bias"] if "deep_gate" in decoder else decoder["gate_bias"])[..., 0] += 2
+    return params
 
 
 def close(actual, expected):

@@ -35,6 +35,7 @@ def test_devices_and_accumulation_give_one_gradient(on_one_device, devices, micr
 
 def step_on(devices, platform="cpu", **settings):
     model, config = small_model(platform, **settings)
+    config.train.warmup = 0.0
     mesh = mesh_of(devices)
     batch, _ = next(Feed(model, corpus().splits["train"], config, mesh).batches(0, 1))
     return model, make_train_step(model, config, 10, mesh), initial_state(model, config, mesh), batch

@@ -15,16 +15,15 @@ from pin_jax.bench.work import RUNS, Decoded, Trial, Turns
 _NETWORKS = {"released": Released, "vectorised": Vectorised}
 
 
-def _prepare(work: Turns, size: int, kind: str) -> tuple[Network, list[Batch]]:
+def _prepare(work: Turns, size: int, kind: str, training: bool) -> tuple[Network, list[Batch]]:
     torch.manual_seed(0)
     torch.set_num_threads(len(hardware.usable_cores()))
     # Denormal numbers slow a CPU down, and XLA flushes them too.
     torch.set_flush_denormal(True)
-    if work.device == "cuda":
-        # TensorFloat-32, which is what JAX makes of float32 products on a GPU.
-        torch.set_float32_matmul_precision("high")
+    # As on the other side, a GPU trains in TensorFloat-32 and predicts in full float32.
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = training
     weights = random_weights(work.words, work.hidden, work.slots, work.slot_parts)
-    network = _NETWORKS[kind](weights, work.slots, work.slot_parts).to(work.device)
+    network = _NETWORKS[kind](weights, work.slots, work.slot_parts).to(work.device).train(training)
     return network, make_batches(work.dialogues, size, work.device)
 
 
@@ -51,7 +50,7 @@ def _trial(
 
 
 def train(work: Turns, size: int, kind: str, precision: str = "float32") -> Trial:
-    network, batches = _prepare(work, size, kind)
+    network, batches = _prepare(work, size, kind, training=True)
     optimizer = torch.optim.Adam(network.parameters(), weight_decay=2e-5, fused=kind == "vectorised")
 
     def step(batch: Batch) -> None:
@@ -66,8 +65,7 @@ def train(work: Turns, size: int, kind: str, precision: str = "float32") -> Tria
 
 
 def evaluate(work: Turns, size: int, kind: str) -> Trial:
-    network, batches = _prepare(work, size, kind)
-    network.eval()
+    network, batches = _prepare(work, size, kind, training=False)
     decoded: Decoded = {}
 
     @torch.inference_mode()

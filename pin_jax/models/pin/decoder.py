@@ -43,6 +43,8 @@ class Reading(NamedTuple):
     """What one output of the generator makes of the memory."""
 
     alpha_logit: Float[Array, "dialogue row"]
+    attention: Float[Array, "dialogue row word"]
+    """Each speaker's weights add up to one."""
     copy: Float[Array, "dialogue row word"]
     """The copy distribution over both speakers' words."""
 
@@ -95,7 +97,9 @@ class Decoder(nn.Module):
         return rows.reshape(*x.shape[:-1], -1) + linear.bias[0, 0]
 
     def slots(self, key: Array | None = None) -> Slots:
-        inputs = dropout(jnp.asarray(self.settings.membership) @ self.slot_parts, self.settings.config.dropout, key)
+        inputs = dropout(
+            jnp.asarray(self.settings.membership) @ self.slot_parts, self.settings.config.dropout, key
+        )
         return Slots(inputs, self._affine(self.input_map, inputs))
 
     def source(self, memory: Memory) -> Source:
@@ -174,4 +178,4 @@ class Decoder(nn.Module):
             copy = weights * jnp.where(by_user, jax.nn.sigmoid(-beta_logit), jax.nn.sigmoid(beta_logit))
         else:
             copy = jax.nn.softmax(jnp.where(visible, scores, _MASKED))
-        return Reading(terms[..., 0] + output @ self.alpha_weight[0] + input_term, copy)
+        return Reading(terms[..., 0] + output @ self.alpha_weight[0] + input_term, weights, copy)

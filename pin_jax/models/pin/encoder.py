@@ -13,6 +13,9 @@ from pin_jax.models.pin.recurrence import Layers, Text, encode_turns
 from pin_jax.models.pin.settings import Settings
 from pin_jax.models.pin.vocabulary import UNK
 
+NEVER = 2**30
+"""The turn of padding."""
+
 
 class Memory(NamedTuple):
     """Both speakers' words in the order spoken. A turn's decoder sees those up to its own."""
@@ -21,7 +24,6 @@ class Memory(NamedTuple):
     words: Int[Array, "dialogue word"]
     """Ids for copying."""
     turn: Int[Array, "dialogue word"]
-    """Past every turn for padding."""
     by_user: Bool[Array, "dialogue word"]
 
 
@@ -42,7 +44,7 @@ def _packing(lengths: Int[Array, "dialogue turn speaker"], words: int, packed: i
     shift = jnp.take_along_axis(start.reshape(dialogues, -1) - starts_of(spoken), utterance, 1, mode="clip")
     place = jnp.where(utterance < 2 * turns, jnp.arange(words) + shift, packed)
     spans = gru.Spans(start.transpose(1, 2, 0), lengths.transpose(1, 2, 0))
-    return _Packing(spans, utterance // 2, utterance % 2, place)
+    return _Packing(spans, jnp.where(utterance < 2 * turns, utterance // 2, NEVER), utterance % 2, place)
 
 
 class Encoder(nn.Module):

@@ -2,22 +2,28 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import jax
+import numpy as np
 from ml_collections import ConfigDict, FrozenConfigDict
 
 from pin_jax.data.corpus import Corpus
 from pin_jax.data.dialogue import DONTCARE, NONE, Dialogue
 from pin_jax.data.text import text_rules
+from pin_jax.data.word_vectors import starting_vectors
 from pin_jax.errors import UserError
 from pin_jax.models.interface import Block, Params
 from pin_jax.models.pin.features import Labelled, Speech
+from pin_jax.models.pin.following import Following
+from pin_jax.models.pin.inheritance import ARCHITECTURE, Weights, inherited
 from pin_jax.models.pin.network import Network
 from pin_jax.models.pin.prediction import Prediction, Speller
 from pin_jax.models.pin.settings import Settings, check_config
 from pin_jax.models.pin.swapping import Swapping, find_mentions
-from pin_jax.models.pin.vocabulary import CopyIds, choose_words
+from pin_jax.models.pin.vocabulary import SPECIAL_WORDS, CopyIds, choose_words
 from pin_jax.models.tuning import Tuning
 
 _PAPER_STEPS = 10
@@ -35,10 +41,13 @@ def slot_parts(slots: Sequence[str]) -> tuple[list[str], tuple[tuple[int, ...], 
 class Pin:
     """See `pin_jax.models.interface.Model`."""
 
+    architecture = ARCHITECTURE
+
     def __init__(self, config: ConfigDict, assets: dict[str, Any], tuning: Tuning) -> None:
         check_config(config)
         self._assets, self.tuning = assets, tuning
         self.slots, self.text = tuple(assets["slots"]), assets["text"]
+        self.values = frozenset(assets["values"])
         self.rules = text_rules(self.text)
         self._labels = {tuple(self.rules.value_words(value)): value for value in reversed(assets["values"])}
         words = len(assets["vocabulary"])
@@ -52,10 +61,15 @@ class Pin:
             # Users' own values may run far longer than any that was labelled.
             max(3 * steps, 32) if self.text == "plain" else max(steps, _PAPER_STEPS),
         )
-        self.network = Network(self.settings)
+        self._network = Network(self.settings)
+        # Rounding to bfloat16 would let a near tie depend on a dialogue's batch mates.
+        self._exact = Network(replace(self.settings, tuning=tuning.in_float32()))
+        self._advance = jax.jit(partial(self._infer, "advance"))
 
     @staticmethod
-    def fit_assets(config: ConfigDict, corpus: Corpus) -> dict[str, Any]:
+    def fit_assets(
+        config: ConfigDict, corpus: Corpus, parent: dict[str, Any] | None = None
+    ) -> dict[str, Any]:
         rules, slots = text_rules(corpus.text), set(corpus.slots)
         said: Counter[str] = Counter()
         values: Counter[str] = Counter()
@@ -69,6 +83,7 @@ class Pin:
                 {v: 1 for turn in dialogue.turns for s, v in (turn.state or {}).items() if s in slots}
             )
         labelled = {word for value in values for word in rules.value_words(value)}
+        said.update(dict.fromkeys(parent["vocabulary"] if parent else (), config.min_word_count))
         vocabulary, label_words = choose_words(said, labelled, config.min_word_count)
         return {
             "slots": list(corpus.slots),
@@ -105,15 +120,40 @@ class Pin:
             config.made_up_values,
         )
 
+    def _speller(self) -> Speller:
+        return Speller(self.slots, self.rules, self._labels, self.copy_ids())
+
+    def follower(self, params: Params) -> Following:
+        place = partial(jax.device_put, device=params["embeddings"].sharding)
+        return Following(partial(self._advance, params), self.settings, self.rules, self._speller(), place)
+
     def prediction_blocks(self, dialogues: Sequence[Dialogue], shards: int) -> Prediction:
-        ids = self.copy_ids()
-        speller = Speller(self.slots, self.rules, self._labels, ids)
+        speller = self._speller()
         return Prediction(
-            dialogues, Speech.of(dialogues, self.rules, ids), speller, shards, self.tuning.prediction_words
+            dialogues,
+            Speech.of(dialogues, self.rules, speller.ids),
+            speller,
+            shards,
+            self.tuning.prediction_words,
         )
 
     def init(self, key: jax.Array) -> Params:
-        return self.network.init(key, method="create")["params"]
+        return self._network.init(key, method="create")["params"]
+
+    def inherit(self, params: Params, parent: Any, parent_params: Params) -> Params:
+        old = Weights(parent_params, parent.assets(), parent.settings)
+        return inherited(Weights(params, self._assets, self.settings), old)
+
+    def with_word_vectors(self, params: Params, word_vectors: str, char_ngrams: str) -> Params:
+        embeddings, special = np.array(params["embeddings"]), len(SPECIAL_WORDS)
+        vectors = starting_vectors(self._assets["vocabulary"][special:], word_vectors, char_ngrams)
+        size = vectors.shape[1]
+        if size > embeddings.shape[-1]:
+            raise UserError(
+                f"the word vectors have {size} numbers each; set model.hidden_size to that or more"
+            )
+        embeddings[:, special:, :size] = vectors
+        return params | {"embeddings": embeddings}
 
     def loss(
         self, params: Params, block: Block, counts: jax.Array, batch_key: jax.Array, block_key: jax.Array
@@ -121,8 +161,12 @@ class Pin:
         return self.apply(params, "loss", block, counts, batch_key, block_key)
 
     def predict(self, params: Params, block: Block) -> Block:
-        return self.apply(params, "predict", block)
+        return self._infer("predict", params, block)
+
+    def _infer(self, method: str, params: Params, *arguments: Any) -> Any:
+        with jax.default_matmul_precision("highest"):
+            return self._exact.apply({"params": params}, *arguments, method=method)
 
     def apply(self, params: Params, method: str, *arguments: Any) -> Any:
         """Calls a method of the network."""
-        return self.network.apply({"params": params}, *arguments, method=method)
+        return self._network.apply({"params": params}, *arguments, method=method)

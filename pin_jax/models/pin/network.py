@@ -14,8 +14,9 @@ from jaxtyping import Array, Float, Int
 from pin_jax.models.interface import Block
 from pin_jax.models.pin.decoder import Decoder, Slots
 from pin_jax.models.pin.deep_gate import GateState
-from pin_jax.models.pin.encoder import Encoder, Memory
+from pin_jax.models.pin.encoder import NEVER, Encoder, Memory
 from pin_jax.models.pin.generation import generate
+from pin_jax.models.pin.gru import States
 from pin_jax.models.pin.layers import embedding_init
 from pin_jax.models.pin.settings import GENERATE, Settings
 from pin_jax.models.pin.targets import Targets, likelihood
@@ -28,6 +29,14 @@ class Pass(NamedTuple):
     gate_logits: Float[Array, "dialogue turn slot 3+"]
     log_likelihood: Float[Array, ""]
     target_log_probs: Float[Array, " target"]
+
+
+class Carry(NamedTuple):
+    """All that a conversation's next turn needs of the earlier ones."""
+
+    memory: Memory
+    encoder: States
+    gate: GateState
 
 
 class Network(nn.Module):
@@ -49,14 +58,16 @@ class Network(nn.Module):
         if self.settings.config.gate_size:
             _ = self.decoder.deep_gate.slot_bias
 
-    def _encode(self, block: Block, key: Array | None = None) -> Memory:
+    def _encode(
+        self, block: Block, key: Array | None = None, initial: States | None = None
+    ) -> tuple[Memory, States]:
         packed = len(block["packed_room"])
-        return self.encoder(self.embeddings, block["words"], block["lengths"], packed, key)[0]
+        return self.encoder(self.embeddings, block["words"], block["lengths"], packed, key, initial)
 
     def forward(self, block: Block, batch_key: Array, block_key: Array) -> Pass:
         forcing = self.settings.config.teacher_forcing
         slot_key, coin_key = jax.random.split(batch_key)
-        memory = self._encode(block, block_key)
+        memory, _ = self._encode(block, block_key)
         source, slots = self.decoder.source(memory), self.decoder.slots(slot_key)
         dialogues, turns, _ = block["gates"].shape
         state = self.decoder.empty_gate_state(dialogues)
@@ -84,7 +95,7 @@ class Network(nn.Module):
 
         A block that holds `target_lengths` is decoded to those, whatever its gates say.
         """
-        memory, slots = self._encode(block), self.decoder.slots()
+        memory, slots = self._encode(block)[0], self.decoder.slots()
         dialogues, turns, _ = block["lengths"].shape
         together = min(self.settings.tuning.decoded_dialogues, dialogues)
 
@@ -96,6 +107,27 @@ class Network(nn.Module):
         groups = (memory, block["lengths"], block.get("target_lengths"))
         outputs = lax.map(decode, jax.tree.map(lambda x: x.reshape(-1, together, *x.shape[1:]), groups))
         return jax.tree.map(lambda x: x.reshape(dialogues, *x.shape[2:]), outputs)
+
+    def advance(self, carry: Carry, block: Block) -> tuple[Block, Carry]:
+        """`predict` for one more turn of one dialogue: number `turn`, after `heard` words.
+
+        With the key `explain`, it adds each slot's `attention`, `alpha` and `beta` at the first word.
+        """
+        new, states = self._encode(block, initial=carry.encoder)
+        new = new._replace(turn=jnp.where(new.turn < NEVER, block["turn"], NEVER))
+        places = block["heard"] + jnp.arange(new.words.shape[1])
+        memory = jax.tree.map(lambda kept, more: kept.at[:, places].set(more, mode="drop"), carry.memory, new)
+        turn, real = block["turn"][None], jnp.ones((1, 1), bool)
+        slots = self.decoder.slots()
+        outputs, gate = self.decode(memory, slots, turn, real, carry.gate)
+        if "explain" in block:
+            source, slot = self.decoder.source(memory), jnp.arange(len(slots.inputs))[None]
+            output = self.decoder.first_step(source, slots, turn, carry.gate)[0][:, 0]
+            term, start = self.decoder.input_term(slots.inputs), jnp.full_like(slot, -1)
+            alpha, attention, copy = self.decoder.read(source, output, term, turn[None], slot, start)
+            beta = copy.sum(-1, where=~memory.by_user[:, None])
+            outputs |= {"attention": attention, "alpha": jax.nn.sigmoid(alpha), "beta": beta}
+        return outputs, Carry(memory, states, gate)
 
     def decode(
         self,

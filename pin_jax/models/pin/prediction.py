@@ -16,13 +16,17 @@ _LEAST_WORDS = 256
 _WORDS_A_TURN = 16
 
 
+def power_of_two(least: int) -> int:
+    return 1 << int(least - 1).bit_length()
+
+
 def plan_rounds(speech: Speech, shards: int, block_words: int) -> list[tuple[Capacity, list[np.ndarray]]]:
     """Fills blocks from the longest dialogue down. Shapes are powers of two, whatever the input."""
     room = np.maximum(speech.words.lengths, speech.turns * _WORDS_A_TURN)
     waiting = np.argsort(-room, kind="stable")
     rounds = []
     while len(waiting):
-        words = max(_LEAST_WORDS, 1 << int(room[waiting[0]] - 1).bit_length())
+        words = max(_LEAST_WORDS, power_of_two(room[waiting[0]]))
         dialogues = max(1, block_words // words)
         packed = max(words, dialogues * words // 2)
         dealt = deal(waiting[: dialogues * shards], shards)
@@ -39,7 +43,7 @@ class Speller:
     def __init__(
         self, slots: Sequence[str], rules: TextRules, labels: Mapping[tuple[str, ...], str], ids: CopyIds
     ) -> None:
-        self._slots, self._rules, self._labels, self._ids = slots, rules, labels, ids
+        self.slots, self._rules, self._labels, self.ids = slots, rules, labels, ids
 
     def states(self, gates: np.ndarray, values: np.ndarray, utterances: Sequence[str]) -> list[State]:
         """The states of a dialogue's last turns, from their outputs and all of its utterances."""
@@ -54,12 +58,12 @@ class Speller:
             strict=True,
         )
         for turn, slot, gate, ids in rows:
-            words = tuple(self._ids.words[word] for word in ids if word > EOS)
+            words = tuple(self.ids.words[word] for word in ids if word > EOS)
             if gate == GATE_DONTCARE:
-                states[turn][self._slots[slot]] = DONTCARE
+                states[turn][self.slots[slot]] = DONTCARE
             elif words and words != (NONE,):
                 known = self._labels.get(words)
-                states[turn][self._slots[slot]] = known or self._rules.spell(
+                states[turn][self.slots[slot]] = known or self._rules.spell(
                     words, utterances[: unheard + 2 * turn + 2]
                 )
         return states

@@ -45,6 +45,8 @@ def check_config(config: ConfigDict) -> None:
     if config.gate_size < 0 or config.change_loss_weight < 0:
         raise UserError("model.gate_size and model.change_loss_weight must be 0 or more")
     if config.change_loss_weight and not config.gate_size:
-        raise UserError("model.change_loss_weight needs the deep gate; set model.gate_size, or the weight to 0")
+        raise UserError(
+            "model.change_loss_weight needs the deep gate; set model.gate_size, or the weight to 0"
+        )
     if not config.value_loss_weight > 0:
         raise UserError(f"model.value_loss_weight is {config.value_loss_weight}; it must be above 0")

@@ -1,0 +1,11 @@
+"""PIN with a recency bias on attention, a bias to copy onward, and a deep gate."""
+
+from ml_collections import ConfigDict
+
+from pin_jax.configs.base import base_config
+
+
+def get_config() -> ConfigDict:
+    config = base_config()
+    config.model.update(recency_bias=True, copy_onward=True, gate_size=64, change_loss_weight=1.0)
+    return config

@@ -1,0 +1,77 @@
+"""`pin-jax report`."""
+
+import argparse
+import json
+import logging
+from pathlib import Path
+from typing import Any
+
+from pin_jax.commands import common
+from pin_jax.errors import UserError
+
+logger = logging.getLogger(__name__)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    common.add_model_flag(parser)
+    common.add_data_flags(parser)
+    common.add_rules_flag(parser)
+    parser.add_argument("--output", required=True, metavar="FILE", help="the HTML page")
+    parser.add_argument(
+        "--dialogues",
+        type=int,
+        default=50,
+        metavar="N",
+        help="how many can be browsed (default: the first 50)",
+    )
+
+
+def _metrics(model: str | None) -> list[dict[str, Any]]:
+    """A work folder's lines of metrics, without one that is still being written."""
+    from pin_jax.folders import locate, reported
+    from pin_jax.training.metrics_log import METRICS_FILE
+
+    if model is None or not (file := locate(model) / METRICS_FILE).exists():
+        return []
+    with reported(f"{file} is damaged"):
+        return [json.loads(line) for line in file.read_bytes().split(b"\n")[:-1] if line.strip()]
+
+
+def run(args: argparse.Namespace) -> None:
+    if args.dialogues < 0:
+        raise UserError("--dialogues must be 0 or more")
+    output = Path(args.output).expanduser()
+    if output.exists() and Path(args.data).exists() and output.samefile(args.data):
+        raise UserError(f"{args.output}: that is the data; choose another --output")
+
+    from pin_jax import runtime
+
+    runtime.start()
+
+    import jax
+
+    from pin_jax.data.whole_files import write_text
+    from pin_jax.evaluation.scores import left_out, score
+    from pin_jax.report.analysis import analyse
+    from pin_jax.report.browser import browsed
+    from pin_jax.report.page import page
+    from pin_jax.stored import load_model
+
+    stored = load_model(args.model)
+    model, params, rules = stored.model, jax.device_put(stored.params), args.rules
+    dialogues = [
+        d for d in common.labelled_dialogues(stored, args.data, args.split) if not left_out(d, rules)
+    ]
+    states = common.predictor(stored).predict(stored.params, dialogues)
+    pairs = list(zip(dialogues, states, strict=True))
+    html = page(
+        f"{Path(args.model).name if args.model else 'The bundled model'} on {Path(args.data).name}",
+        score(dialogues, states, rules, model.slots),
+        analyse(pairs, rules, model.values),
+        model.slots,
+        _metrics(args.model),
+        [browsed(*pair, model.follower(params), model.slots, rules) for pair in pairs[: args.dialogues]],
+        len(dialogues),
+    )
+    write_text([html], output)
+    logger.info("Wrote %s", args.output)

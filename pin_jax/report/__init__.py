@@ -1,0 +1,1 @@
+"""One self-contained HTML page on how a model does on some dialogues."""

@@ -1,0 +1,49 @@
+"""Where a run's first weights come from: chance, word vectors or a trained model."""
+
+import logging
+from typing import Any
+
+import jax
+from ml_collections import ConfigDict
+
+from pin_jax.data import word_vectors
+from pin_jax.errors import UserError
+from pin_jax.models import architecture_of
+from pin_jax.models.interface import Model, Params
+from pin_jax.stored import StoredModel, load_model
+
+logger = logging.getLogger(__name__)
+
+
+def load_parent(config: ConfigDict) -> StoredModel | None:
+    """The model that `train.init_from` names. Its architecture replaces the one in `config`."""
+    source = config.train.init_from
+    if not source:
+        return None
+    parent = load_model(None if source == "bundled" else source)
+    if parent.config.model.name != config.model.name:
+        raise UserError(f"{source} holds a {parent.config.model.name} model, not a {config.model.name}")
+    changes: dict[str, Any] = {
+        key: value
+        for key, value in architecture_of(parent.config.model).items()
+        if config.model[key] != value
+    }
+    config.model.update(changes)
+    logger.info("Starting from %s%s", source, "".join(f", with its {k}={v}" for k, v in changes.items()))
+    return parent
+
+
+def check_files(config: ConfigDict) -> None:
+    """Refuse at once what `first_weights` would miss."""
+    if not config.train.init_from:
+        for key in ("train.word_vectors", "train.char_ngrams"):
+            word_vectors.check_file(config[key], key)
+
+
+def first_weights(model: Model, config: ConfigDict, parent: StoredModel | None) -> Params:
+    """Host arrays, the same on every host."""
+    params = jax.device_get(jax.jit(model.init)(jax.random.key(config.seed)))
+    if parent:
+        return model.inherit(params, parent.model, parent.params)
+    files = config.train.word_vectors, config.train.char_ngrams
+    return model.with_word_vectors(params, *files) if any(files) else params
