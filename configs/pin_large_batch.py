@@ -1,7 +1,6 @@
 """The `pin` recipe for accelerators. The rate and the warm-up follow the batch size."""
 
 from ml_collections import ConfigDict
-
 from pin_jax.configs.base import base_config
 
 

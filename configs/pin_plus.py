@@ -1,7 +1,6 @@
 """PIN with a recency bias on attention, a bias to copy onward, and a deep gate."""
 
 from ml_collections import ConfigDict
-
 from pin_jax.configs.base import base_config
 
 

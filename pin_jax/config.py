@@ -2,6 +2,7 @@
 
 import ast
 import difflib
+import inspect
 import math
 import runpy
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -10,7 +11,6 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
-from pin_jax import configs
 from pin_jax.configs.base import base_config
 from pin_jax.errors import UserError
 
@@ -25,7 +25,7 @@ FREE_KEYS = (
 """The settings that may change when a run resumes."""
 
 _PREFIX = "--config."
-_PRESETS = Path(configs.__file__).parent
+_PRESETS = Path(inspect.getfile(base_config)).parent
 _TRUTHS = {"true": True, "1": True, "false": False, "0": False}
 _PARSERS: dict[type, tuple[Callable[[str], Any], str]] = {
     bool: (lambda text: _TRUTHS[text.lower()], "true or false"),

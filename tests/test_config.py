@@ -34,7 +34,7 @@ def test_the_rate_follows_the_batch_size_unless_it_is_set():
         ("--config.train=3", "unknown config key"),
         ("--config.train.epochs=1.5", "a whole number"),
         ("--config.train.epochs", "needs a value"),
-        ("--config.train.epochs=None", "a whole number"),
+        ("--config.train.batch_size=None", "a whole number"),
         ("--config.train.batch_size=-4", "above 0"),
         ("--config.train.learning_rate=nan", "above 0"),
         ("--config.model.interactive=maybe", "true or false"),

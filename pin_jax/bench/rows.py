@@ -8,12 +8,13 @@ import numpy as np
 
 from pin_jax.bench import arithmetic
 from pin_jax.bench.harness import Side, Timing, time_sides
-from pin_jax.bench.sample import PAPER_WORDS, as_turns, choose_sample, dialogues_of, model_for
-from pin_jax.bench.work import Decoded, Sample, Turns
+from pin_jax.bench.sample import PAPER_WORDS, as_turns, choose_sample, dialogues_of, long_sample, model_for
+from pin_jax.bench.work import LATE_TURN, Decoded, Sample, Turns
 from pin_jax.config import load_config
 from pin_jax.data.corpus import Corpus
 
 _PAPER_BATCH = 32
+_FILE_DIALOGUES = 1000
 _SWEEP = (32, 128, 512)
 """An accelerator's batch sizes: dialogues for pin_jax, turns for the baselines."""
 
@@ -23,6 +24,17 @@ class _Row(NamedTuple):
     ours: Side
     baselines: dict[str, Side]
     preset: str = ""
+    """That whose arithmetic is counted."""
+    own: tuple[str, Side] | None = None
+    """Other work of pin_jax's, to compare with."""
+
+    def sides(self) -> dict[str, Side]:
+        return {"pin_jax": self.ours} | self.baselines | dict([self.own] if self.own else [])
+
+
+def _turns_of(sample: Sample) -> Turns:
+    model, _ = model_for(sample, "pin_paper")
+    return as_turns(model, model.training_examples(dialogues_of(sample)), sample.device)
 
 
 def _rows(sample: Sample, turns: Turns) -> dict[str, _Row]:
@@ -39,6 +51,7 @@ def _rows(sample: Sample, turns: Turns) -> dict[str, _Row]:
     vectorised = baselines("train")["vectorised"]
     if sample.device == "cuda":
         vectorised = vectorised._replace(arguments=("vectorised", "bfloat16"))
+    long = long_sample(sample)
     return {
         "train_same_work": _Row(
             f"The paper's objective on both sides: all slots, {turns.words:,} words, teacher-forced",
@@ -57,6 +70,18 @@ def _rows(sample: Sample, turns: Turns) -> dict[str, _Row]:
             Side("trials.evaluate", sample, (len(sample.members),)),
             baselines("evaluate"),
             "pin_paper",
+        ),
+        "turn_latency": _Row(
+            f"One conversation at a time, at turn {LATE_TURN}; PyTorch reads the history again",
+            Side("trials.one_turn", long, (1,), (str(LATE_TURN),)),
+            {"vectorised": Side("pytorch.trials.late_turn", _turns_of(long), (1,), ("vectorised",))},
+            own=("first turn", Side("trials.one_turn", long, (1,), ("1",))),
+        ),
+        "predict": _Row(
+            "The bundled model from file to file, beside the same dialogues in memory",
+            Side("trials.bundled", sample, (_FILE_DIALOGUES,), ("file",)),
+            {},
+            own=("in memory", Side("trials.bundled", sample, (_FILE_DIALOGUES,), ("memory",))),
         ),
         "pipeline": _Row(
             "The input pipeline alone, with value swapping, planning and packing",
@@ -93,22 +118,28 @@ def _figures(timing: Timing) -> dict[str, Any]:
     }
 
 
-def _report(name: str, row: _Row, ours: Timing, baselines: dict[str, Timing], turns: Turns) -> dict[str, Any]:
-    sides = {side: _figures(timing) for side, timing in ({"pin_jax": ours} | baselines).items()}
-    training = name.startswith("train")
-    passes = 3 if training else 1
+def _label(side: Side) -> str:
+    return " ".join([side.function.rpartition(".")[2], *side.arguments])
+
+
+def _report(name: str, row: _Row, timings: dict[str, Timing], turns: Turns) -> dict[str, Any]:
+    ours = timings[_label(row.ours)]
+    sides = {side: _figures(timings[_label(its)]) for side, its in row.sides().items()}
     if row.preset and ours.matrix_rate:
+        training = name.startswith("train")
+        passes = 3 if training else 1
         model, _ = model_for(row.ours.work, row.preset)
-        data = model.training_examples(dialogues_of(row.ours.work))
-        flop = passes * arithmetic.ours(model, data, training)
+        flop = passes * arithmetic.ours(model, model.training_examples(dialogues_of(row.ours.work)), training)
         sides["pin_jax"] |= {"flop_per_turn": flop, "floor": ours.matrix_rate / flop}
-    for side, timing in baselines.items():
-        sides[side]["flop_per_turn"] = passes * arithmetic.baseline(turns, side, timing.batch_size, training)
-        if timing.decoded:
-            sides[side]["agreement"] = agreement(turns, ours.decoded, timing.decoded)
-    best = max((timing.median for timing in baselines.values()), default=None)
-    ratio = ours.median / best if best else None
-    figures = {"ours": ours.median, "baseline": best, "ratio": ratio}
+        for side, its in row.baselines.items():
+            timing = timings[_label(its)]
+            sides[side]["flop_per_turn"] = passes * arithmetic.baseline(
+                turns, side, timing.batch_size, training
+            )
+            if timing.decoded:
+                sides[side]["agreement"] = agreement(turns, ours.decoded, timing.decoded)
+    best = max((sides[side]["median"] for side in row.baselines), default=None)
+    figures = {"ours": ours.median, "baseline": best, "ratio": ours.median / best if best else None}
     return {"name": name, "unit": "turns/s", **figures, "work": row.work, "sides": sides}
 
 
@@ -123,27 +154,18 @@ def measure(
 ) -> list[dict[str, Any]]:
     """The named rows. `device` is cpu, cuda or tpu."""
     sample = choose_sample(corpus, _PAPER_BATCH if device == "cpu" else max(_SWEEP), hidden, words, device)
-    model, _ = model_for(sample, "pin_paper")
-    turns = as_turns(model, model.training_examples(dialogues_of(sample)), device)
+    turns = _turns_of(sample)
     rows = {name: row for name, row in _rows(sample, turns).items() if name in names}
     if not with_baselines:
         rows = {name: row._replace(baselines={}) for name, row in rows.items()}
 
-    def label(side: Side) -> str:
-        return f"{' '.join(side.arguments)} ({side.function.rpartition('.')[2]})"
-
     # Rows that do the same kind of work share their baselines' runs. One process at a time can hold a TPU.
     groups: dict[str, dict[str, Side]] = {}
-    for name, row in rows.items():
-        group = groups.setdefault(name if device == "tpu" else row.ours.function, {})
-        group |= {name: row.ours} | {label(side): side for side in row.baselines.values()}
-    profiles = {name: os.path.join(profile, name) for name in rows} if profile else {}
+    for row in rows.values():
+        for side in row.sides().values():
+            groups.setdefault(_label(side) if device == "tpu" else row.ours.function, {})[_label(side)] = side
+    profiles = {_label(row.ours): os.path.join(profile, name) for name, row in rows.items() if profile}
     timings = {
-        name: timing for group in groups.values() for name, timing in time_sides(group, profiles).items()
+        label: timing for group in groups.values() for label, timing in time_sides(group, profiles).items()
     }
-    return [
-        _report(
-            name, row, timings[name], {k: timings[label(side)] for k, side in row.baselines.items()}, turns
-        )
-        for name, row in rows.items()
-    ]
+    return [_report(name, row, timings, turns) for name, row in rows.items()]

@@ -3,7 +3,7 @@
 import numpy as np
 from ml_collections import ConfigDict
 
-from pin_jax.bench.work import Example, Sample, Turns
+from pin_jax.bench.work import LATE_TURN, Example, Sample, Turns
 from pin_jax.config import load_config
 from pin_jax.data.corpus import Corpus
 from pin_jax.data.dialogue import Dialogue
@@ -25,6 +25,13 @@ def choose_sample(corpus: Corpus, size: int, hidden: int, words: int, device: st
     members = np.lexsort((np.random.default_rng(0).random(len(turns)), distance))[:size]
     corpus = Corpus({"train": labelled}, corpus.slots, corpus.text, corpus.fingerprint)
     return Sample(corpus, members.tolist(), hidden, words, device)
+
+
+def long_sample(sample: Sample) -> Sample:
+    """A few dialogues that reach the turn whose latency is timed, or else the longest."""
+    turns = np.array([len(dialogue.turns) for dialogue in sample.corpus.splits["train"]])
+    members = np.argsort(-np.minimum(turns, LATE_TURN), kind="stable")[:8]
+    return sample._replace(members=members.tolist())
 
 
 def dialogues_of(sample: Sample) -> list[Dialogue]:

@@ -28,7 +28,7 @@ def _lines(row: dict[str, Any]) -> Iterator[str]:
             name,
             _number(side["median"]),
             f"({_number(min(side['runs']))}, {_number(max(side['runs']))})",
-            "" if name == "pin_jax" else f"{row['ours'] / side['median']:.1f}x",
+            "" if name == "pin_jax" else f"{row['ours'] / side['median']:.3g}x",
             side["precision"],
             side["batch_size"],
             f"{side['warm_up_seconds']:.1f} s",

@@ -1,8 +1,12 @@
 """pin_jax's side of each row, through the code that the commands use."""
 
+import copy
+import json
+import tempfile
 import time
 from collections.abc import Callable
 from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -15,11 +19,19 @@ from pin_jax.bench.arithmetic import decoded_lengths
 from pin_jax.bench.sample import dialogues_of, model_for
 from pin_jax.bench.weights import from_pytorch, random_weights
 from pin_jax.bench.work import Decoded, Sample, Trial
+from pin_jax.data.corpus import stream_dialogues
+from pin_jax.data.dialogue import Dialogue
 from pin_jax.data.pipeline import pack_batch
 from pin_jax.data.plan import Capacity, Epoch
+from pin_jax.data.readers.own import as_record
+from pin_jax.evaluation.prediction_files import write_predictions
 from pin_jax.evaluation.predictor import Predictor
-from pin_jax.models.interface import Block
+from pin_jax.models.interface import Block, Params
+from pin_jax.models.pin.features import Labelled
+from pin_jax.models.pin.following import Following
+from pin_jax.models.pin.model import Pin
 from pin_jax.models.products import product
+from pin_jax.stored import load_model
 from pin_jax.training.feed import Feed
 from pin_jax.training.mesh import make_mesh, replicate
 from pin_jax.training.step import initial_state, make_train_step
@@ -92,13 +104,22 @@ def train(sample: Sample, size: int, preset: str) -> Trial:
     return _trial(mesh, run, model.tuning.dtype)
 
 
+def _untrained(sample: Sample) -> tuple[Pin, Params]:
+    """The paper's model, with the weights that the baselines have."""
+    model, _ = model_for(sample, "pin_paper")
+    weights = random_weights(model.settings.words, sample.hidden, model.slots, model.settings.slot_parts)
+    return model, from_pytorch(weights, model.slots)
+
+
+def _forced(data: Labelled, labels: np.ndarray) -> Block:
+    return {"target_lengths": decoded_lengths(data.gates(labels), data.values.lengths[labels])}
+
+
 def evaluate(sample: Sample, size: int) -> Trial:
     """From text to states. The labels say which gates open and how long each value runs."""
     mesh = _mesh(sample.device)
-    model, _ = model_for(sample, "pin_paper")
-    settings, dialogues = model.settings, dialogues_of(sample)
-    weights = random_weights(settings.words, sample.hidden, model.slots, settings.slot_parts)
-    params, predictor = replicate(from_pytorch(weights, model.slots), mesh), Predictor(model, mesh)
+    (model, weights), dialogues = _untrained(sample), dialogues_of(sample)
+    params, predictor = replicate(weights, mesh), Predictor(model, mesh)
     labelled = model.training_examples(dialogues)
     decoded: Decoded = {}
 
@@ -108,9 +129,9 @@ def evaluate(sample: Sample, size: int) -> Trial:
             self.rounds = self._work.rounds
 
         def pack(self, members: np.ndarray, capacity: Capacity) -> Block:
-            labels = labelled.label_table(members, capacity)
-            gates, lengths = labelled.gates(labels), labelled.values.lengths[labels]
-            return self._work.pack(members, capacity) | {"target_lengths": decoded_lengths(gates, lengths)}
+            return self._work.pack(members, capacity) | _forced(
+                labelled, labelled.label_table(members, capacity)
+            )
 
         def decode(self, members: np.ndarray, outputs: Block) -> Any:
             for member, gates, values in zip(members, outputs["gates"], outputs["values"], strict=False):
@@ -122,6 +143,47 @@ def evaluate(sample: Sample, size: int) -> Trial:
         return sum(map(len, predictor.run(params, Forced()).values()))
 
     return _trial(mesh, run, model.tuning.dtype)._replace(decoded=lambda: decoded)
+
+
+def one_turn(sample: Sample, size: int, number: str) -> Trial:
+    """A conversation's answer at the turn with this number, from text to state."""
+    mesh, (model, weights) = _mesh(sample.device), _untrained(sample)
+    params = jax.device_put(weights)
+
+    def answer(dialogue: Dialogue) -> Callable[[], object]:
+        follower, labelled = model.follower(params), model.training_examples([dialogue])
+        labels = labelled.labels.values[: int(number), None, None]
+        steps: list[Callable[..., object]] = [
+            partial(
+                Following.hear, turn=turn, normalised=dialogue.normalised, **_forced(labelled, its_labels)
+            )
+            for turn, its_labels in zip(dialogue.turns, labels, strict=False)
+        ]
+        for hear in steps[:-1]:
+            hear(follower)
+        return lambda: steps[-1](copy.copy(follower))
+
+    answers = cache(lambda: list(map(answer, dialogues_of(sample))))
+    return _trial(mesh, lambda: len([each() for each in answers()]), "float32")
+
+
+def bundled(sample: Sample, size: int, source: str) -> Trial:
+    """The bundled model on `size` dialogues: in `memory` as `evaluate` has them, or from `file` to file."""
+    mesh, stored = _mesh(sample.device), load_model()
+    predictor, dialogues = Predictor(stored.model, mesh), sample.corpus.splits["train"][:size]
+
+    def in_memory() -> int:
+        return sum(map(len, predictor.predict(stored.params, dialogues)))
+
+    folder = tempfile.TemporaryDirectory()
+    Path(folder.name, "in").write_text("".join(f"{json.dumps(as_record(each))}\n" for each in dialogues))
+
+    def through_files() -> int:
+        predictions = predictor.stream(stored.params, stream_dialogues(f"{folder.name}/in"))
+        write_predictions(predictions, f"{folder.name}/out", "jsonl", stored.model.slots)
+        return sum(len(dialogue.turns) for dialogue in dialogues)
+
+    return _trial(mesh, in_memory if source == "memory" else through_files, "float32")
 
 
 def pipeline(sample: Sample, size: int) -> Trial:

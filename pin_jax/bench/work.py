@@ -7,6 +7,7 @@ from pin_jax.data.corpus import Corpus
 
 RUNS = 3
 DECODED_STEPS = 10
+LATE_TURN = 10
 
 Decoded = dict[tuple[int, int], tuple[list[int], list[list[int]]]]
 """For each dialogue of the sample and turn: each slot's gate, and each slot's words."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from pin_jax import hardware
 from pin_jax.errors import UserError
 
-ROWS = ("train_same_work", "train_default", "evaluate", "pipeline")
+ROWS = ("train_same_work", "train_default", "evaluate", "turn_latency", "predict", "pipeline")
 logger = logging.getLogger(__name__)
 
 

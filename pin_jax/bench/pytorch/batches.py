@@ -52,7 +52,9 @@ def _history(dialogues: Sequence[Sequence[list[int]]], device: str) -> History:
     )
 
 
-def _batch(dialogues: Sequence[Sequence[Example]], members: list[int], position: int, device: str) -> Batch:
+def make_batch(
+    dialogues: Sequence[Sequence[Example]], members: list[int], position: int, device: str
+) -> Batch:
     histories = [dialogues[member][: position + 1] for member in members]
     last = [history[-1] for history in histories]
     targets = pad_sequence([torch.tensor(words) for turn in last for words in turn.targets], True, EOS)
@@ -72,5 +74,5 @@ def make_batches(dialogues: Sequence[Sequence[Example]], size: int, device: str)
     for position in range(max(map(len, dialogues))):
         members = [index for index, turns in enumerate(dialogues) if len(turns) > position]
         for start in range(0, len(members), size):
-            batches.append(_batch(dialogues, members[start : start + size], position, device))
+            batches.append(make_batch(dialogues, members[start : start + size], position, device))
     return batches

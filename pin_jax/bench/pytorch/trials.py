@@ -5,12 +5,12 @@ from collections.abc import Callable
 import torch
 
 from pin_jax import hardware
-from pin_jax.bench.pytorch.batches import Batch, make_batches
+from pin_jax.bench.pytorch.batches import Batch, make_batch, make_batches
 from pin_jax.bench.pytorch.network import Network
 from pin_jax.bench.pytorch.released import Released
 from pin_jax.bench.pytorch.vectorised import Vectorised
 from pin_jax.bench.weights import random_weights
-from pin_jax.bench.work import RUNS, Decoded, Trial, Turns
+from pin_jax.bench.work import LATE_TURN, RUNS, Decoded, Trial, Turns
 
 _NETWORKS = {"released": Released, "vectorised": Vectorised}
 
@@ -74,3 +74,17 @@ def evaluate(work: Turns, size: int, kind: str) -> Trial:
         decoded.update(zip(batch.examples, zip(gates, words, strict=True), strict=True))
 
     return _trial(work, kind, batches, step, "float32")._replace(decoded=lambda: decoded)
+
+
+def late_turn(work: Turns, size: int, kind: str) -> Trial:
+    """Each dialogue alone, with its history read again."""
+    network, _ = _prepare(work, size, kind, training=False)
+    batches = [
+        make_batch([turns], [0], min(len(turns), LATE_TURN) - 1, work.device) for turns in work.dialogues
+    ]
+
+    @torch.inference_mode()
+    def step(batch: Batch) -> None:
+        network.decode(batch)[1].tolist()
+
+    return _trial(work, kind, batches, step, "float32")

@@ -53,9 +53,9 @@ class Following:
     ) -> None:
         self._advance, self._rules, self._speller, self._place = advance, rules, speller, place
         self._carry, self._words = place(_empty_carry(settings)), 0
-        self._utterances: list[str] = []
+        self._utterances: tuple[str, ...] = ()
 
-    def _take(self, turn: Turn, normalised: bool, **requests: None) -> tuple[Speech, Block]:
+    def _take(self, turn: Turn, normalised: bool, **requests: Any) -> tuple[Speech, Block]:
         speech = Speech.of([Dialogue((turn,), normalised=normalised)], self._rules, self._speller.ids)
         carry, words = self._carry, self._words + len(speech.ids)
         if words > carry.memory.words.shape[1]:
@@ -66,11 +66,11 @@ class Following:
         outputs, carry = self._advance(carry, block | so_far | requests)
         outputs = {name: np.asarray(array)[0] for name, array in outputs.items()}
         self._carry, self._words = carry, words
-        self._utterances += [turn.system, turn.user]
+        self._utterances += (turn.system, turn.user)
         return speech, outputs
 
-    def hear(self, turn: Turn) -> tuple[State, dict[str, float]]:
-        _, outputs = self._take(turn, normalised=False)
+    def hear(self, turn: Turn, normalised: bool = False, **requests: Any) -> tuple[State, dict[str, float]]:
+        _, outputs = self._take(turn, normalised, **requests)
         (state,) = self._speller.states(outputs["gates"], outputs["values"], self._utterances)
         confidence = zip(self._speller.slots, outputs["confidence"][0].tolist(), strict=True)
         return state, {slot: min(probability, 1.0) for slot, probability in confidence if slot in state}

@@ -119,7 +119,7 @@ class Network(nn.Module):
         memory = jax.tree.map(lambda kept, more: kept.at[:, places].set(more, mode="drop"), carry.memory, new)
         turn, real = block["turn"][None], jnp.ones((1, 1), bool)
         slots = self.decoder.slots()
-        outputs, gate = self.decode(memory, slots, turn, real, carry.gate)
+        outputs, gate = self.decode(memory, slots, turn, real, carry.gate, block.get("target_lengths"))
         if "explain" in block:
             source, slot = self.decoder.source(memory), jnp.arange(len(slots.inputs))[None]
             output = self.decoder.first_step(source, slots, turn, carry.gate)[0][:, 0]
