@@ -13,6 +13,9 @@ from pin_jax.models.sharding import own_shards, shard
 from pin_jax.training.mesh import replicate
 from pin_jax.training.step import Batch
 
+_EXAMPLES_A_SHAPE = 400
+"""On fewer, a further shape takes longer to compile than it saves."""
+
 
 class Feed:
     """The batch of each step is a pure function of the seed and the step."""
@@ -26,7 +29,7 @@ class Feed:
             batch_size=config.train.batch_size,
             shards=mesh.size,
             microbatches=config.train.microbatches,
-            shapes=config.train.shapes,
+            shapes=min(config.train.shapes, 1 + len(examples.longest) // _EXAMPLES_A_SHAPE),
             block_words=model.tuning.training_words,
         )
         self.steps_per_epoch = self.plan.steps_per_epoch
