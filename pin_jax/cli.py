@@ -45,6 +45,12 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     return args
 
 
+def _unraisable(event: "sys.UnraisableHookArgs") -> None:
+    """The other reads or writes of a failed checkpoint end after Orbax has closed their event loop."""
+    if str(event.exc_value) != "Event loop is closed":
+        sys.__unraisablehook__(event)
+
+
 @contextlib.contextmanager
 def _logging_to_stderr() -> Iterator[None]:
     logger = logging.getLogger("pin_jax")
@@ -55,6 +61,7 @@ def _logging_to_stderr() -> Iterator[None]:
     # Orbax logs a traceback for each thread of a failed save or restore, and then raises the cause.
     for name in ("absl", "asyncio"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
+    sys.unraisablehook = _unraisable
     try:
         yield
     finally:

@@ -1,6 +1,7 @@
 """JAX's global settings. Only commands change them, once, before the backend starts."""
 
 import ctypes
+import functools
 import logging
 import os
 import platform
@@ -37,11 +38,19 @@ def _add_xla_flags() -> None:
     os.environ["XLA_FLAGS"] = " ".join([*added, given]).strip()
 
 
+def _release_around_compilation(event: str, duration_secs: float, **_: str | int) -> None:
+    """The compiler and the steps leave holes of different sizes, which would add up in the heap."""
+    if event.endswith(("/jaxpr_to_mlir_module_duration", "/backend_compile_duration")):
+        ctypes.CDLL(None).malloc_trim(0)
+
+
+@functools.cache
 def _keep_freed_memory() -> None:
     """XLA frees a CPU step's buffers, and faulting them in again would take a quarter of the next step."""
     if platform.libc_ver()[0] == "glibc":
         for option, value in _MALLOC_OPTIONS.items():
             ctypes.CDLL(None).mallopt(option, value)
+        jax.monitoring.register_event_duration_secs_listener(_release_around_compilation)
 
 
 def _cache_compilation() -> None:

@@ -7,35 +7,14 @@ from pin_jax.data.dialogue import Dialogue, State, Turn
 from pin_jax.data.multiwoz_labels import SLOTS
 
 _DIALOGUES_BY_TURNS = (
-    0,
-    10,
-    122,
-    576,
-    850,
-    854,
-    1003,
-    1253,
-    1187,
-    875,
-    490,
-    331,
-    161,
-    95,
-    49,
-    24,
-    15,
-    2,
-    0,
-    1,
-    2,
-    3,
-    1,
+    *(0, 10, 122, 576, 850, 854, 1003, 1253, 1187, 875, 490, 331),
+    *(161, 95, 49, 24, 15, 2, 0, 1, 2, 3, 1),
 )
 _SYSTEM_WORDS, _USER_WORDS = (18.6, 7.7), (13.6, 6.2)
 """An utterance's mean and deviation."""
 _NEW_SLOTS_BY_TURN = (1.5, 1.3, 1.0, 1.2, 1.2, 1.2, 1.0, 0.9, 0.7, 0.6, 0.4, 0.2)
 _VALUE_LENGTHS = (0.83, 0.101, 0.043, 0.017, 0.007, 0.002)
-_LABEL_WORDS, _WORDS, _ZIPF = 826, 14_000, 1.69
+_LABEL_WORDS, _WORDS, _ZIPF = 826, 14_000, 1.74
 _VALUES_OF_A_SLOT = (8, 8, 150)
 """In rotation: two slots in three take few values."""
 

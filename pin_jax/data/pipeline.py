@@ -53,8 +53,9 @@ def host_batches(
         return [counts, *blocks.values()]
 
     steps = tf.data.Dataset.range(start + 1, stop)
-    dataset = steps.map(lambda step: tf.numpy_function(arrays_of, [step], types), num_parallel_calls=2)
-    rest = dataset.prefetch(4).as_numpy_iterator()
+    # A parallel map works ahead by itself. `prefetch` would print warnings whenever a shape is compiled.
+    dataset = steps.map(lambda step: tf.numpy_function(arrays_of, [step], types), num_parallel_calls=4)
+    rest = dataset.as_numpy_iterator()
     yield first
     for counts, *arrays in rest:
         yield HostBatch(dict(zip(first.blocks, arrays, strict=True)), counts)

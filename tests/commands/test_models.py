@@ -66,7 +66,7 @@ def test_a_model_from_before_a_setting_existed_still_loads(tmp_path):
     folder = shutil.copytree(exported(), tmp_path / "model")
     edit(folder / "config.json", lambda content: content["config"]["model"].pop("interactive"))
     config = stored.load_model(folder).config
-    assert (config.model.interactive, config.model.hidden_size) == (True, 16)
+    assert (config.model.interactive, config.model.hidden_size) == (True, 32)
 
 
 def halve(files):
@@ -120,7 +120,7 @@ def test_the_default_model_is_the_bundled_one(tmp_path, monkeypatch, capsys):
     assert cli("evaluate", "--data=demo") == 1
     assert "--model" in capsys.readouterr().err
     monkeypatch.setattr(stored, "BUNDLED", exported())
-    assert stored.load_model().config.model.hidden_size == 16
+    assert stored.load_model().config.model.hidden_size == 32
 
 
 def test_labels_that_match_no_slot_are_refused(tmp_path, capsys):

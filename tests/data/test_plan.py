@@ -1,5 +1,7 @@
 """Batches: nothing is dropped, cut or repeated, whatever the dialogues and the devices."""
 
+import itertools
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -12,7 +14,7 @@ from pin_jax.data.text import text_rules
 from pin_jax.models.pin.features import ANY, Labelled
 from pin_jax.models.pin.prediction import plan_rounds
 from pin_jax.models.pin.swapping import Swapping, find_mentions
-from pin_jax.models.pin.vocabulary import SPECIAL_WORDS, CopyIds
+from pin_jax.models.pin.vocabulary import EOS, SPECIAL_WORDS, CopyIds, is_number
 
 SLOTS = ("name", "size")
 
@@ -23,14 +25,19 @@ def examples(count, seed, swap=0.0):
     for number in range(count):
         turns, state = [], {}
         for _ in range(min(rng.geometric(0.3), 20)):
-            name = " ".join(f"n{word}" for word in rng.integers(10**6, size=rng.integers(1, 4)))
+            name = " ".join(map("".join, rng.choice(list("abcdefgh"), (rng.integers(1, 4), 8))))
             state = state | {"name": name, "size": str(rng.integers(3))}
             user = f"{'so ' * int(min(rng.pareto(1), 200))}{name} ."
             turns.append(Turn(user, f"d{number}", None if turns and rng.random() < 0.2 else state))
         dialogues.append(Dialogue(tuple(turns)))
     ids = CopyIds([*SPECIAL_WORDS, *(f"d{number}" for number in range(count))])
     data = Labelled.of(dialogues, SLOTS, text_rules("plain"), ids, all_slots=False)
-    return Swapping(data.speech, data.labels, data.values, find_mentions(data), swap, 0.5) if swap else data
+    numbers = np.array(list(map(is_number, ids.words)))
+    return (
+        Swapping(data.speech, data.labels, data.values, find_mentions(data), numbers, swap, 0.5)
+        if swap
+        else data
+    )
 
 
 def plan_of(data, batch_size, shards=1, microbatches=1, shapes=4):
@@ -55,7 +62,7 @@ def test_an_epoch_holds_every_turn_once(count, seed, batch_size, shards, microba
         assert blocks["lengths"].sum((2, 3)).max() <= blocks["packed_room"].shape[2]
         assert blocks["target_lengths"].sum((3, 4)).max() <= blocks["target_room"].shape[2]
         turns, words = turns + counts[0], words + blocks["lengths"].sum()
-    assert sorted(seen) == list(range(3, 3 + count))
+    assert sorted(seen) == [len(SPECIAL_WORDS) + number for number in range(count)]
     assert (turns, words) == (data.counts[:, 0].sum(), len(epoch.examples.speech.ids))
 
 
@@ -93,3 +100,20 @@ def test_a_swapped_value_changes_in_the_text_and_the_labels_alike(seed):
     changed = swapped.labels.values != data.labels.values
     assert 0.3 < changed[labelled, 0].mean() < 0.7
     assert not changed[:, 1].any()
+
+
+def test_made_up_values_keep_numbers_and_names_apart():
+    dialogues = [
+        Dialogue((Turn(f"{name} at {number}", "", {"name": name, "size": str(number)}),))
+        for number, name in enumerate(map("".join, itertools.product("abcdef", repeat=3)))
+    ]
+    ids = CopyIds(SPECIAL_WORDS)
+    data = Labelled.of(dialogues, SLOTS, text_rules("plain"), ids, all_slots=False)
+    numbers = np.array(list(map(is_number, ids.words)))
+    swapping = Swapping(data.speech, data.labels, data.values, find_mentions(data), numbers, 1.0, 1.0)
+    swapped = swapping.augmented(np.random.default_rng(0))
+    for column, lengths in enumerate([{2, 3}, {2}]):
+        values = swapped.values[swapped.labels.values[:, column]]
+        words = values.values[values.values != EOS]
+        assert set(values.lengths) == lengths
+        assert set(words % 2) == {column} and 0.4 < (words >= len(ids.words)).mean() < 0.8

@@ -22,7 +22,7 @@ class Golden:
     def __init__(self, shared, platform):
         self.file = dict(np.load(shared / "golden" / "pin-pytorch.npz"))
         self.slots = self.file["slots"].tolist()
-        self.words = [*SPECIAL_WORDS, *self.file["vocabulary"][3:].tolist()]
+        self.words = [*SPECIAL_WORDS, *self.file["vocabulary"][len(SPECIAL_WORDS) :].tolist()]
         self.config = get_config()
         self.config.model.update(hidden_size=16, dropout=0.0, word_dropout=0.0, teacher_forcing=1.0)
         assets = {"slots": self.slots, "text": "multiwoz", "vocabulary": self.words, "values": []}

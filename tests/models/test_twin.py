@@ -49,7 +49,7 @@ def test_loss_and_gradient(settings):
 @pytest.mark.parametrize("settings", [EXTENSIONS, ABLATIONS], ids=["extensions", "ablations"])
 def test_greedy_words_with_unknown_ones_copied(settings):
     model, _ = small_model(**settings)
-    params, dialogues = lively_params(model), corpus().splits["dev"][:3]
+    params, dialogues = lively_params(model), corpus().splits["dev"]
     work = model.prediction_blocks(dialogues, 1)
     ((capacity, (members,)),) = work.rounds
     block = jax.tree.map(lambda array: array[None], work.pack(members, capacity))

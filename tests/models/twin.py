@@ -5,7 +5,7 @@ It works on complex numbers too, which gives exact derivatives without autodiff.
 
 import numpy as np
 
-from pin_jax.models.pin.vocabulary import EOS, UNK
+from pin_jax.models.pin.vocabulary import EOS, UNK, UNK_NUMBER
 
 
 def sigmoid(x):
@@ -34,8 +34,9 @@ class Twin:
         self.settings, self.config = model.settings, model.settings.config
         self.tables, self.encoder, self.decoder = params["embeddings"], params["encoder"], params["decoder"]
 
-    def embed(self, word, speaker=0):
-        return self.tables[speaker % len(self.tables)][word if word < self.settings.words else UNK]
+    def embed(self, word, speaker=None):
+        unknown = UNK_NUMBER if speaker is not None and word % 2 else UNK
+        return self.tables[(speaker or 0) % len(self.tables)][word if word < self.settings.words else unknown]
 
     def layer(self, name, speaker, inputs, initial):
         outputs, final = [0] * len(inputs), []

@@ -5,6 +5,6 @@ from pin_jax.configs import demo
 
 def get_config():
     config = demo.get_config()
-    config.model.update(hidden_size=16, precision="float32")
-    config.train.update(epochs=8, batch_size=4, learning_rate=3e-2, log_every=3)
+    config.model.update(hidden_size=32, precision="float32")
+    config.train.update(epochs=8, batch_size=4, learning_rate=2e-2, log_every=3)
     return config

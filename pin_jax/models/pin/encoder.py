@@ -11,7 +11,7 @@ from pin_jax.models.pin import gru
 from pin_jax.models.pin.layers import distinct, dropout, gru_params, run_of_each, starts_of
 from pin_jax.models.pin.recurrence import Layers, Text, encode_turns
 from pin_jax.models.pin.settings import Settings
-from pin_jax.models.pin.vocabulary import UNK
+from pin_jax.models.pin.vocabulary import UNK, UNK_NUMBER
 
 NEVER = 2**30
 """The turn of padding."""
@@ -95,10 +95,14 @@ class Encoder(nn.Module):
         A word that a speaker repeats is projected once, unless each occurrence has its own dropout.
         """
         config, known = self.settings.config, self.settings.words
-        ids = jnp.where(ids < known, ids, UNK)
+        unknown = ids >= known
+        number = jnp.where(
+            unknown, ids % 2, jnp.frombuffer(self.settings.numbers, bool).take(ids, mode="clip")
+        )
         if key is not None:
             key, word_key = jax.random.split(key)
-            ids = jnp.where(jax.random.bernoulli(word_key, config.word_dropout, ids.shape), UNK, ids)
+            unknown |= jax.random.bernoulli(word_key, config.word_dropout, ids.shape)
+        ids = jnp.where(unknown, jnp.where(number, UNK_NUMBER, UNK), ids)
         lookup = jnp.broadcast_to(jnp.arange(ids.shape[1]), ids.shape)
         if key is None or not config.dropout_per_occurrence:
             ids, lookup, count = jax.vmap(distinct, (0, 0, None))(ids, lookup < count[:, None], known)

@@ -1,6 +1,5 @@
 """PIN behind the model interface."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,7 +10,7 @@ import numpy as np
 from ml_collections import ConfigDict, FrozenConfigDict
 
 from pin_jax.data.corpus import Corpus
-from pin_jax.data.dialogue import DONTCARE, NONE, Dialogue
+from pin_jax.data.dialogue import Dialogue
 from pin_jax.data.text import text_rules
 from pin_jax.data.word_vectors import starting_vectors
 from pin_jax.errors import UserError
@@ -23,7 +22,7 @@ from pin_jax.models.pin.network import Network
 from pin_jax.models.pin.prediction import Prediction, Speller
 from pin_jax.models.pin.settings import Settings, check_config
 from pin_jax.models.pin.swapping import Swapping, find_mentions
-from pin_jax.models.pin.vocabulary import SPECIAL_WORDS, CopyIds, choose_words
+from pin_jax.models.pin.vocabulary import SPECIAL_WORDS, CopyIds, fit_vocabulary, is_number
 from pin_jax.models.tuning import Tuning
 
 _PAPER_STEPS = 10
@@ -55,7 +54,7 @@ class Pin:
         self.settings = Settings(
             FrozenConfigDict(config),
             tuning,
-            words,
+            bytes(map(is_number, assets["vocabulary"])),
             words if config.generate_all_words else assets["label_words"],
             slot_parts(self.slots)[1],
             # Users' own values may run far longer than any that was labelled.
@@ -70,27 +69,14 @@ class Pin:
     def fit_assets(
         config: ConfigDict, corpus: Corpus, parent: dict[str, Any] | None = None
     ) -> dict[str, Any]:
-        rules, slots = text_rules(corpus.text), set(corpus.slots)
-        said: Counter[str] = Counter()
-        values: Counter[str] = Counter()
-        for dialogue in corpus.splits["train"]:
-            for turn in dialogue.turns:
-                said.update(
-                    rules.words(turn.system, dialogue.normalised)
-                    + rules.words(turn.user, dialogue.normalised)
-                )
-            values.update(
-                {v: 1 for turn in dialogue.turns for s, v in (turn.state or {}).items() if s in slots}
-            )
-        labelled = {word for value in values for word in rules.value_words(value)}
-        said.update(dict.fromkeys(parent["vocabulary"] if parent else (), config.min_word_count))
-        vocabulary, label_words = choose_words(said, labelled, config.min_word_count)
+        inherited_words = parent["vocabulary"] if parent else ()
+        vocabulary, label_words, values = fit_vocabulary(corpus, config.min_word_count, inherited_words)
         return {
             "slots": list(corpus.slots),
             "text": corpus.text,
             "vocabulary": vocabulary,
             "label_words": label_words,
-            "values": sorted(values.keys() - {NONE, DONTCARE}, key=lambda value: (-values[value], value)),
+            "values": values,
         }
 
     def assets(self) -> dict[str, Any]:
@@ -102,7 +88,8 @@ class Pin:
     def training_examples(self, dialogues: Sequence[Dialogue]) -> Labelled:
         config = self.settings.config
         dialogues = [d for d in dialogues if any(turn.state is not None for turn in d.turns)]
-        data = Labelled.of(dialogues, self.slots, self.rules, self.copy_ids(), config.generate_all_slots)
+        ids = self.copy_ids()
+        data = Labelled.of(dialogues, self.slots, self.rules, ids, config.generate_all_slots)
         attention = data.longest[:, :2].prod(1) * len(self.slots)
         if attention.max() > _MOST_ATTENTION:
             raise UserError(
@@ -116,6 +103,7 @@ class Pin:
             data.labels,
             data.values,
             find_mentions(data),
+            np.array(list(map(is_number, ids.words))),
             config.value_swap,
             config.made_up_values,
         )

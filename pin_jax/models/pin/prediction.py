@@ -10,7 +10,7 @@ from pin_jax.data.text import TextRules
 from pin_jax.models.interface import Block
 from pin_jax.models.pin.features import Speech
 from pin_jax.models.pin.settings import GATE_DONTCARE, GATE_NONE
-from pin_jax.models.pin.vocabulary import EOS, CopyIds
+from pin_jax.models.pin.vocabulary import SPECIAL_WORDS, CopyIds
 
 _LEAST_WORDS = 256
 _WORDS_A_TURN = 16
@@ -58,7 +58,7 @@ class Speller:
             strict=True,
         )
         for turn, slot, gate, ids in rows:
-            words = tuple(self.ids.words[word] for word in ids if word > EOS)
+            words = tuple(self.ids.words[word] for word in ids if word >= len(SPECIAL_WORDS))
             if gate == GATE_DONTCARE:
                 states[turn][self.slots[slot]] = DONTCARE
             elif words and words != (NONE,):

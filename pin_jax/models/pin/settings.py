@@ -18,13 +18,18 @@ class Settings:
 
     config: FrozenConfigDict
     tuning: Tuning
-    words: int
+    numbers: bytes
+    """For each word of the vocabulary, whether it is a number."""
     generated_words: int
     """The generator's softmax covers this many words, from the first."""
     slot_parts: tuple[tuple[int, ...], ...]
     """For each slot, the rows of its domain and its name in their table."""
     longest_value: int
     """Decoding steps, with the one for the end of the value."""
+
+    @property
+    def words(self) -> int:
+        return len(self.numbers)
 
     @property
     def membership(self) -> np.ndarray:

@@ -19,6 +19,9 @@ _OPEN_SLOT_VALUES = 20
 _MADE_UP_IDS = 2**30
 """Made-up words get ids from here, past those of any real word."""
 
+_LONGER, _UNKNOWN = 0.35, 0.6
+"""The share of made-up names that get a further word, and of their words that are unknown."""
+
 
 class Mentions(NamedTuple):
     """The values that can be swapped, each in one dialogue, and where they are said and labelled."""
@@ -101,6 +104,8 @@ class Swapping(Labelled):
     """Labelled dialogues whose values are swapped anew in each epoch."""
 
     mentions: Mentions
+    numbers: np.ndarray
+    """For each word id, whether it is a number."""
     swap: float
     made_up: float
 
@@ -134,7 +139,12 @@ class Swapping(Labelled):
         value, slot = self.mentions[:2]
         donors = rng.integers(np.searchsorted(slot, slot, "left"), np.searchsorted(slot, slot, "right"))
         new = self.values[value[donors]]
-        made_up = np.repeat(rng.random(len(value)) < self.made_up, new.lengths)
-        unknown = made_up & (new.values != EOS) & (rng.random(len(made_up)) < 0.6)
-        words = np.where(unknown, _MADE_UP_IDS + np.arange(len(unknown)), new.values)
-        return Ragged(words.astype(np.int32), new.lengths)
+        made_up = rng.random(len(value)) < self.made_up
+        # A name may be longer than any that its slot has had, so some get a word of another name in front.
+        first = new.values[new.offsets[:-1]]
+        front = rng.permutation(first)
+        longer = made_up & ~self.numbers[first] & ~self.numbers[front] & (rng.random(len(value)) < _LONGER)
+        words, lengths = np.insert(new.values, new.offsets[:-1][longer], front[longer]), new.lengths + longer
+        unknown = np.repeat(made_up, lengths) & (words != EOS) & (rng.random(len(words)) < _UNKNOWN)
+        words = np.where(unknown, _MADE_UP_IDS + 2 * np.arange(len(words)) + self.numbers[words], words)
+        return Ragged(words.astype(np.int32), lengths)
