@@ -24,6 +24,7 @@ def base_config() -> ConfigDict:
     model.copy_onward = False
     model.gate_size = 0
     model.change_loss_weight = 0.0
+    model.mend_typos = False
     model.shared_embeddings = True
     model.min_word_count = 2
     model.generate_all_words = False

@@ -1,4 +1,4 @@
-"""PIN with a recency bias on attention, a bias to copy onward, and a deep gate."""
+"""PIN with a recency bias on attention, a bias to copy onward, a deep gate, and mended typos."""
 
 from ml_collections import ConfigDict
 from pin_jax.configs.base import base_config
@@ -6,5 +6,7 @@ from pin_jax.configs.base import base_config
 
 def get_config() -> ConfigDict:
     config = base_config()
-    config.model.update(recency_bias=True, copy_onward=True, gate_size=64, change_loss_weight=1.0)
+    config.model.update(
+        recency_bias=True, copy_onward=True, gate_size=64, change_loss_weight=1.0, mend_typos=True
+    )
     return config

@@ -13,8 +13,9 @@ from pin_jax.models.interface import Block, Evidence
 from pin_jax.models.pin.encoder import NEVER, Memory
 from pin_jax.models.pin.features import Speech
 from pin_jax.models.pin.network import Carry
-from pin_jax.models.pin.prediction import Speller, power_of_two
+from pin_jax.models.pin.prediction import power_of_two
 from pin_jax.models.pin.settings import Settings
+from pin_jax.models.pin.spelling import Speller
 from pin_jax.models.pin.vocabulary import PAD
 
 # One compiled shape serves a conversation until it outgrows either of these.

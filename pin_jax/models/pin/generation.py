@@ -12,6 +12,9 @@ from pin_jax.models.pin.decoder import Decoder, Reading, Slots, Source
 from pin_jax.models.pin.vocabulary import EOS, UNK
 from pin_jax.models.products import few_rows_product
 
+_LEAST_ROWS = 16
+"""Fewer rows take as long, since the product with the vocabulary then waits for memory."""
+
 
 class _Rows(NamedTuple):
     live: Bool[Array, "dialogue row"]
@@ -27,6 +30,12 @@ def _first_mentions(words: Int[Array, " word"]) -> Int[Array, " word"]:
     return order[jnp.searchsorted(words[order], words, method="scan_unrolled")]
 
 
+def _best(scores: Float[Array, "choice row"]) -> tuple[Int[Array, " row"], Float[Array, " row"]]:
+    """`argmax` and `max`. XLA's own `argmax` takes one number at a time on a CPU."""
+    top, index = scores.max(0), jnp.arange(len(scores), dtype=jnp.float32)[:, None]
+    return jnp.where(scores == top, index, len(scores) - 1).min(0).astype(jnp.int32), top
+
+
 def _likeliest(
     reading: Reading, logits: Array, words: Int[Array, " word"], first_mentions: Int[Array, " word"]
 ) -> tuple[Int[Array, " row"], Float[Array, " row"]]:
@@ -35,11 +44,12 @@ def _likeliest(
     It is the vocabulary's own best word or a word of the memory, so the mixture is never built.
     """
     alpha = jax.nn.sigmoid(reading.alpha_logit)
-    generated = alpha * jax.nn.softmax(logits, axis=0)
+    best_word, top = _best(logits)
+    generated = alpha / jnp.exp(logits - top).sum(0)
     copied = jax.ops.segment_sum(reading.copy.T, first_mentions, len(words)) * (1 - alpha)
-    in_memory = copied + generated.at[words].get(mode="fill", fill_value=0)
-    word = jnp.where(in_memory.max(0) >= generated.max(0), words[in_memory.argmax(0)], generated.argmax(0))
-    return word, jnp.maximum(in_memory.max(0), generated.max(0))
+    said = logits.at[words].get(mode="fill", fill_value=-jnp.inf)
+    best_place, in_memory = _best(copied + generated * jnp.exp(said - top))
+    return jnp.where(in_memory >= generated, words[best_place], best_word), jnp.maximum(in_memory, generated)
 
 
 def generate(
@@ -59,7 +69,7 @@ def generate(
     settings, tuning = decoder.settings, decoder.settings.tuning
     dialogues, turns, slot_count = wanted.shape
     shape = (dialogues, turns * slot_count)
-    size = min(tuning.decoded_rows, shape[1])
+    size = min(max(tuning.decoded_rows, _LEAST_ROWS // dialogues), shape[1])
     dialogue = jnp.arange(dialogues)[:, None]
     table = embeddings[: settings.generated_words].astype(tuning.dtype)
     input_map, recurrent_map = decoder.input_map.cast(tuning), decoder.recurrent_map.cast(tuning)

@@ -19,8 +19,9 @@ from pin_jax.models.pin.features import Labelled, Speech
 from pin_jax.models.pin.following import Following
 from pin_jax.models.pin.inheritance import ARCHITECTURE, Weights, inherited
 from pin_jax.models.pin.network import Network
-from pin_jax.models.pin.prediction import Prediction, Speller
+from pin_jax.models.pin.prediction import Prediction
 from pin_jax.models.pin.settings import Settings, check_config
+from pin_jax.models.pin.spelling import Labels, Speller
 from pin_jax.models.pin.swapping import Swapping, find_mentions
 from pin_jax.models.pin.vocabulary import SPECIAL_WORDS, CopyIds, fit_vocabulary, is_number
 from pin_jax.models.tuning import Tuning
@@ -48,9 +49,10 @@ class Pin:
         self.slots, self.text = tuple(assets["slots"]), assets["text"]
         self.values = frozenset(assets["values"])
         self.rules = text_rules(self.text)
-        self._labels = {tuple(self.rules.value_words(value)): value for value in reversed(assets["values"])}
+        # Users' own values come back as typed, however near they are to another.
+        self._labels = Labels(assets["values"], self.rules, config.mend_typos and self.text != "plain")
         words = len(assets["vocabulary"])
-        steps = 1 + max(map(len, self._labels), default=0)
+        steps = 1 + self._labels.most_words
         self.settings = Settings(
             FrozenConfigDict(config),
             tuning,

@@ -1,16 +1,14 @@
 """The host's side of prediction: dialogues to blocks, and outputs to states."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from pin_jax.data.dialogue import DONTCARE, NONE, Dialogue, State
+from pin_jax.data.dialogue import Dialogue, State
 from pin_jax.data.plan import Capacity, deal
-from pin_jax.data.text import TextRules
 from pin_jax.models.interface import Block
 from pin_jax.models.pin.features import Speech
-from pin_jax.models.pin.settings import GATE_DONTCARE, GATE_NONE
-from pin_jax.models.pin.vocabulary import SPECIAL_WORDS, CopyIds
+from pin_jax.models.pin.spelling import Speller
 
 _LEAST_WORDS = 256
 _WORDS_A_TURN = 16
@@ -35,38 +33,6 @@ def plan_rounds(speech: Speech, shards: int, block_words: int) -> list[tuple[Cap
         rounds.append((Capacity(dialogues, (words // _WORDS_A_TURN, words), (packed, packed)), members))
         waiting = waiting[sum(map(len, members)) :]
     return rounds
-
-
-class Speller:
-    """Turns decoded words into values: as labelled in training if they were, else as typed."""
-
-    def __init__(
-        self, slots: Sequence[str], rules: TextRules, labels: Mapping[tuple[str, ...], str], ids: CopyIds
-    ) -> None:
-        self.slots, self._rules, self._labels, self.ids = slots, rules, labels, ids
-
-    def states(self, gates: np.ndarray, values: np.ndarray, utterances: Sequence[str]) -> list[State]:
-        """The states of a dialogue's last turns, from their outputs and all of its utterances."""
-        states: list[State] = [{} for _ in gates]
-        unheard = len(utterances) - 2 * len(gates)
-        turns, slots = np.nonzero(gates != GATE_NONE)
-        rows = zip(
-            turns.tolist(),
-            slots.tolist(),
-            gates[turns, slots].tolist(),
-            values[turns, slots].tolist(),
-            strict=True,
-        )
-        for turn, slot, gate, ids in rows:
-            words = tuple(self.ids.words[word] for word in ids if word >= len(SPECIAL_WORDS))
-            if gate == GATE_DONTCARE:
-                states[turn][self.slots[slot]] = DONTCARE
-            elif words and words != (NONE,):
-                known = self._labels.get(words)
-                states[turn][self.slots[slot]] = known or self._rules.spell(
-                    words, utterances[: unheard + 2 * turn + 2]
-                )
-        return states
 
 
 class Prediction:
