@@ -55,7 +55,10 @@ def host_batches(
     steps = tf.data.Dataset.range(start + 1, stop)
     # A parallel map works ahead by itself. `prefetch` would print warnings whenever a shape is compiled.
     dataset = steps.map(lambda step: tf.numpy_function(arrays_of, [step], types), num_parallel_calls=4)
-    rest = dataset.as_numpy_iterator()
+    # The autotuner's thread sleeps for up to a minute, and closing the iterator would wait for it.
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    rest = dataset.with_options(options).as_numpy_iterator()
     yield first
     for counts, *arrays in rest:
         yield HostBatch(dict(zip(first.blocks, arrays, strict=True)), counts)
