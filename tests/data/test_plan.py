@@ -34,7 +34,7 @@ def examples(count, seed, swap=0.0):
     data = Labelled.of(dialogues, SLOTS, text_rules("plain"), ids, all_slots=False)
     numbers = np.array(list(map(is_number, ids.words)))
     return (
-        Swapping(data.speech, data.labels, data.values, find_mentions(data), numbers, swap, 0.5)
+        Swapping(data.speech, data.labels, data.values, find_mentions(data), numbers, len(numbers), swap, 0.5)
         if swap
         else data
     )
@@ -110,10 +110,12 @@ def test_made_up_values_keep_numbers_and_names_apart():
     ids = CopyIds(SPECIAL_WORDS)
     data = Labelled.of(dialogues, SLOTS, text_rules("plain"), ids, all_slots=False)
     numbers = np.array(list(map(is_number, ids.words)))
-    swapping = Swapping(data.speech, data.labels, data.values, find_mentions(data), numbers, 1.0, 1.0)
+    swapping = Swapping(
+        data.speech, data.labels, data.values, find_mentions(data), numbers, len(numbers), 1.0, 1.0
+    )
     swapped = swapping.augmented(np.random.default_rng(0))
     for column, lengths in enumerate([{2, 3}, {2}]):
         values = swapped.values[swapped.labels.values[:, column]]
         words = values.values[values.values != EOS]
         assert set(values.lengths) == lengths
-        assert set(words % 2) == {column} and 0.4 < (words >= len(ids.words)).mean() < 0.8
+        assert set(words % 2) == {column} and 0.3 < (words >= len(ids.words)).mean() < 0.8

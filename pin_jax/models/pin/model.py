@@ -106,6 +106,7 @@ class Pin:
             data.values,
             find_mentions(data),
             np.array(list(map(is_number, ids.words))),
+            self.settings.words,
             config.value_swap,
             config.made_up_values,
         )

@@ -11,7 +11,7 @@ import numpy as np
 
 from pin_jax.data.ragged import Ragged, offsets_of, runs
 from pin_jax.models.pin.features import ANY, Labelled, Speech
-from pin_jax.models.pin.vocabulary import EOS
+from pin_jax.models.pin.vocabulary import EOS, SPECIAL_WORDS
 
 _OPEN_SLOT_VALUES = 20
 """A slot with this many values takes names, places or times, for which any other would do."""
@@ -19,8 +19,9 @@ _OPEN_SLOT_VALUES = 20
 _MADE_UP_IDS = 2**30
 """Made-up words get ids from here, past those of any real word."""
 
-_LONGER, _UNKNOWN = 0.35, 0.6
-"""The share of made-up names that get a further word, and of their words that are unknown."""
+_LONGER, _NEW_WORDS, _ORDINARY = 0.35, 0.6, 0.5
+"""The share of made-up names that get a further word; of their words that are replaced; and of those
+that become any word of the vocabulary, rather than an unknown one."""
 
 
 class Mentions(NamedTuple):
@@ -106,6 +107,7 @@ class Swapping(Labelled):
     mentions: Mentions
     numbers: np.ndarray
     """For each word id, whether it is a number."""
+    known_words: int
     swap: float
     made_up: float
 
@@ -145,6 +147,10 @@ class Swapping(Labelled):
         front = rng.permutation(first)
         longer = made_up & ~self.numbers[first] & ~self.numbers[front] & (rng.random(len(value)) < _LONGER)
         words, lengths = np.insert(new.values, new.offsets[:-1][longer], front[longer]), new.lengths + longer
-        unknown = np.repeat(made_up, lengths) & (words != EOS) & (rng.random(len(words)) < _UNKNOWN)
-        words = np.where(unknown, _MADE_UP_IDS + 2 * np.arange(len(words)) + self.numbers[words], words)
+        new_word = np.repeat(made_up, lengths) & (words != EOS) & (rng.random(len(words)) < _NEW_WORDS)
+        unknown = _MADE_UP_IDS + 2 * np.arange(len(words)) + self.numbers[words]
+        # Names are made of ordinary words too, as the Blue Heron is.
+        ordinary = rng.integers(len(SPECIAL_WORDS), self.known_words, len(words))
+        is_ordinary = ~self.numbers[words] & ~self.numbers[ordinary] & (rng.random(len(words)) < _ORDINARY)
+        words = np.where(new_word, np.where(is_ordinary, ordinary, unknown), words)
         return Ragged(words.astype(np.int32), lengths)
