@@ -8,7 +8,7 @@ from ml_collections import ConfigDict
 from pin_jax.errors import UserError
 from pin_jax.training.muon import muon
 
-_USUAL_EPOCHS, _MOST_EPOCHS, _LEAST_STEPS = 8, 150, 600
+_USUAL_EPOCHS, _MOST_EPOCHS, _LEAST_STEPS = 8, 150, 1200
 
 
 def epochs_of(train: ConfigDict, steps_per_epoch: int) -> int:
