@@ -5,6 +5,8 @@ import functools
 import logging
 import os
 import platform
+import threading
+import time
 
 import jax
 
@@ -18,8 +20,9 @@ _XLA_FLAGS = {
     "xla_cpu_collective_call_warn_stuck_timeout_seconds": 600,
     "xla_cpu_collective_call_terminate_timeout_seconds": 3600,
 }
-# M_TRIM_THRESHOLD, M_MMAP_MAX and M_ARENA_MAX: one heap, which is never trimmed, serves every request.
+# M_TRIM_THRESHOLD, M_MMAP_MAX and M_ARENA_MAX: one heap, which `free` never trims, serves every request.
 _MALLOC_OPTIONS = {-1: -1, -4: 0, -8: 1}
+_TRIM_SECONDS = 5
 logger = logging.getLogger(__name__)
 
 
@@ -38,9 +41,10 @@ def _add_xla_flags() -> None:
     os.environ["XLA_FLAGS"] = " ".join([*added, given]).strip()
 
 
-def _release_around_compilation(event: str, duration_secs: float, **_: str | int) -> None:
-    """The compiler and the steps leave holes of different sizes, which would add up in the heap."""
-    if event.endswith(("/jaxpr_to_mlir_module_duration", "/backend_compile_duration")):
+def _release_holes() -> None:
+    """Steps of different shapes leave holes in the heap, which would add up over a run."""
+    while True:
+        time.sleep(_TRIM_SECONDS)
         ctypes.CDLL(None).malloc_trim(0)
 
 
@@ -50,7 +54,7 @@ def _keep_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc":
         for option, value in _MALLOC_OPTIONS.items():
             ctypes.CDLL(None).mallopt(option, value)
-        jax.monitoring.register_event_duration_secs_listener(_release_around_compilation)
+        threading.Thread(target=_release_holes, daemon=True).start()
 
 
 def _cache_compilation() -> None:

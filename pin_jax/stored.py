@@ -1,5 +1,6 @@
 """Loads a trained model from a work folder or an exported folder, and writes the latter."""
 
+import copy
 import io
 import os
 from pathlib import Path
@@ -18,6 +19,7 @@ from pin_jax.models import restore_model
 from pin_jax.models.interface import Model, Params
 
 BUNDLED = Path(__file__).parent / "bundled"
+_PATH_KEYS = ("data.path", "data.dir", "train.init_from", "train.word_vectors", "train.char_ngrams")
 
 
 class StoredModel(NamedTuple):
@@ -57,6 +59,13 @@ def load_model(path: str | os.PathLike[str] | None = None) -> StoredModel:
     return StoredModel(model, params, description.config, description.fingerprint)
 
 
+def _without_folders(config: ConfigDict) -> ConfigDict:
+    """An export is for sharing, so it names the files that it was made from but not where they were."""
+    config = copy.deepcopy(config)
+    config.update_from_flattened_dict({key: Path(config[key]).name for key in _PATH_KEYS if config[key]})
+    return config
+
+
 def export_model(stored: StoredModel, output: str | os.PathLike[str], *, half: bool = False) -> None:
     """Write the model without its optimiser, into an empty folder or over an earlier export."""
     weights = named_arrays.flatten(stored.params)
@@ -77,4 +86,4 @@ def export_model(stored: StoredModel, output: str | os.PathLike[str], *, half: b
         # New weights must never load with an earlier export's vocabulary.
         (folder / CONFIG_FILE).unlink(missing_ok=True)
         write_whole(folder / WEIGHTS_FILE, archive.getvalue())
-        Description(stored.config, stored.model.assets(), stored.fingerprint).write(folder)
+        Description(_without_folders(stored.config), stored.model.assets(), stored.fingerprint).write(folder)

@@ -39,6 +39,11 @@ def test_training_evaluate_and_score_agree(tmp_path, capsys):
     assert printed(capsys, "score", output, "--json") == scores
 
 
+def test_an_export_names_no_folder():
+    assert str(runs.scratch()) in (runs.finished_run() / "config.json").read_text()
+    assert str(runs.scratch()) not in (exported() / "config.json").read_text()
+
+
 def test_a_half_export_replaces_a_whole_one(tmp_path):
     folder = shutil.copytree(exported(), tmp_path / "model")
     assert cli("export", f"--model={folder}", f"--output={folder}", "--half") == 0
