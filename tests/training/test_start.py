@@ -83,7 +83,7 @@ def test_fine_tuning_keeps_what_is_known_and_adds_what_is_new(tmp_path):
     parent = start.load_parent(config)
     kept = old.slots[1]
     slots = ("colour", kept, old.slots[0].partition("-")[2])
-    dialogues = [Dialogue((Turn("mauve or mauve", "", {"colour": "mauve"}),))] * 2
+    dialogues = [Dialogue((Turn("mauve", "", {"colour": "mauve"}),))] * 2
     new = fit_model(config.model, replace(corpus(), splits={"train": dialogues}, slots=slots), parent.model)
     params = start.first_weights(new, config, parent)
 
