@@ -22,7 +22,7 @@ _XLA_FLAGS = {
 }
 # M_TRIM_THRESHOLD, M_MMAP_MAX and M_ARENA_MAX: one heap, which `free` never trims, serves every request.
 _MALLOC_OPTIONS = {-1: -1, -4: 0, -8: 1}
-_TRIM_SECONDS = 5
+_TRIM_SECONDS = 1
 logger = logging.getLogger(__name__)
 
 
