@@ -1,20 +1,11 @@
-"""Every setting, at the value of the `pin` recipe."""
+"""Every setting. Those that both models have are at the values of the `pin` recipe."""
 
 from ml_collections import ConfigDict
 from ml_collections.config_dict import placeholder
 
 
-def base_config() -> ConfigDict:
-    """The settings that presets start from; docs/configuration.md explains each."""
-    config = ConfigDict()
-    config.seed = 0
-
-    config.data = data = ConfigDict()
-    data.path = "multiwoz-2.1"
-    data.labels = "state"
-    data.dir = placeholder(str)
-
-    config.model = model = ConfigDict()
+def _pin() -> ConfigDict:
+    model = ConfigDict()
     model.name = "pin"
     model.hidden_size = 128
     model.precision = "auto"
@@ -36,6 +27,35 @@ def base_config() -> ConfigDict:
     model.word_dropout = 0.1
     model.value_swap = 0.4
     model.made_up_values = 0.3
+    return model
+
+
+def _bert_dst() -> ConfigDict:
+    model = ConfigDict()
+    model.name = "bert_dst"
+    model.encoder = "google-bert/bert-base-uncased"
+    model.precision = "auto"
+    model.shared_encoder = True
+    model.dropout = 0.3
+    model.value_dropout = 0.3
+    model.repeated_values = False
+    return model
+
+
+MODELS = {"pin": _pin, "bert_dst": _bert_dst}
+
+
+def base_config(model: str = "pin") -> ConfigDict:
+    """The settings that presets start from; docs/configuration.md explains each."""
+    config = ConfigDict()
+    config.seed = 0
+
+    config.data = data = ConfigDict()
+    data.path = "multiwoz-2.1"
+    data.labels = "state"
+    data.dir = placeholder(str)
+
+    config.model = MODELS[model]()
 
     config.train = train = ConfigDict()
     train.init_from = ""
@@ -43,6 +63,8 @@ def base_config() -> ConfigDict:
     train.char_ngrams = ""
     train.rules = "exact"
     train.epochs = placeholder(int)
+    train.least_epochs = 8
+    train.least_steps = 1200
     train.batch_size = 32
     # References stay live: these two follow an overridden batch size, unless overridden themselves.
     growth = train.get_ref("batch_size").to_float() / 32

@@ -11,7 +11,7 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
-from pin_jax.configs.base import base_config
+from pin_jax.configs.base import MODELS, base_config
 from pin_jax.errors import UserError
 
 FREE_KEYS = (
@@ -40,6 +40,8 @@ _POSITIVE_OR_NONE = (lambda value: value is None or value > 0, "above 0, or None
 _LIMITS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "train.batch_size": _POSITIVE,
     "train.epochs": _POSITIVE_OR_NONE,
+    "train.least_epochs": _POSITIVE,
+    "train.least_steps": _POSITIVE,
     "train.learning_rate": _POSITIVE,
     "train.warmup": (lambda value: 0 <= value <= 1, "a share of the run, from 0 to 1"),
     "train.weight_decay": (lambda value: 0 <= value < math.inf, "0 or more"),
@@ -50,7 +52,7 @@ _LIMITS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "train.log_every": _POSITIVE,
     "train.checkpoint_minutes": (lambda value: value >= 0, "0 or more"),
     "train.rules": (lambda value: value in ("exact", "trade"), "exact or trade"),
-    "data.path": (bool, "a file, a folder or a corpus name"),
+    "data.path": (bool, "set, with --config.data.path, to a file, a folder or a corpus name"),
     "seed": (lambda value: 0 <= value < 2**31, "from 0 to 2147483647"),
 }
 
@@ -73,6 +75,14 @@ def _unknown(key: str, known: Sequence[str]) -> UserError:
     return UserError(f"unknown config key {key!r}" + (f"; did you mean {near[0]}?" if near else ""))
 
 
+def _base_of(config: Mapping[str, Any]) -> ConfigDict:
+    """The base config of the model that these settings name."""
+    name = config.get("model", {}).get("name", "pin")
+    if name not in MODELS:
+        raise UserError(f"model.name is {name!r}; this release has {' and '.join(MODELS)}")
+    return base_config(name)
+
+
 def _read(name: str) -> ConfigDict:
     """The config of a preset or a file. What follows a colon goes to its `get_config`."""
     source, _, argument = name.partition(":")
@@ -86,15 +96,11 @@ def _read(name: str) -> ConfigDict:
         raise UserError(f"--config={name}: {type(error).__name__}: {error}") from None
     if not isinstance(config, ConfigDict):
         raise UserError(f"{file}: must define get_config(), which returns a ConfigDict")
-    base = base_config()
-    known, given = list(_keys(base)), list(_keys(config))
-    # Another model has settings of its own, which it checks itself.
-    other_model = "model.name" in given and config.model.name != base.model.name
+    known, given = list(_keys(_base_of(config))), list(_keys(config))
     for key in sorted(set(known) ^ set(given)):
-        if key in given and not (other_model and key.startswith("model.")):
+        if key in given:
             raise _unknown(key, known)
-        if key in known and not (other_model and key.startswith("model.")):
-            raise UserError(f"{file}: sets no {key}; start from a preset's get_config()")
+        raise UserError(f"{file}: sets no {key}; start from a preset's get_config()")
     return config
 
 
@@ -114,6 +120,8 @@ def _override(config: ConfigDict, key: str, text: str | None) -> None:
     known = list(_keys(config))
     if key not in known:
         raise _unknown(key, known)
+    if key == "model.name" and text != config.model.name:
+        raise UserError(f"model.name follows the preset; choose another --config: {', '.join(presets())}")
     section, _, name = key.rpartition(".")
     parent = config[section] if section else config
     kind = parent.get_type(name)
@@ -147,7 +155,7 @@ def restore_config(stored: Mapping[str, Any]) -> ConfigDict:
             for name, value in given.items()
         }
 
-    return ConfigDict(over(base_config().to_dict(), stored)).lock()
+    return ConfigDict(over(_base_of(stored).to_dict(), stored)).lock()
 
 
 def differences(stored: ConfigDict, given: ConfigDict) -> list[str]:

@@ -43,15 +43,13 @@ def _weights(folder: epath.Path) -> dict[str, np.ndarray]:
 
 def load_model(path: str | os.PathLike[str] | None = None) -> StoredModel:
     """A work folder's best checkpoint, an exported model or, by default, the bundled one."""
-    if path is None and not BUNDLED.is_dir():
-        raise UserError("this installation has no bundled model; name a trained one with --model=FOLDER")
     folder = locate(BUNDLED if path is None else path)
     description = Description.read(folder)
     if description is None:
         cause = (
             f"not a model's folder, since it has no {CONFIG_FILE}" if folder.exists() else "no such folder"
         )
-        raise UserError(f"{path}: {cause}")
+        raise UserError(f"{path or folder}: {cause}")
     with reported(f"the model in {folder} is damaged"):
         model = restore_model(description.config.model, description.assets)
         shapes = jax.eval_shape(lambda: model.init(jax.random.key(0)))
@@ -63,6 +61,8 @@ def _without_folders(config: ConfigDict) -> ConfigDict:
     """An export is for sharing, so it names the files that it was made from but not where they were."""
     config = copy.deepcopy(config)
     config.update_from_flattened_dict({key: Path(config[key]).name for key in _PATH_KEYS if config[key]})
+    if Path(config.model.get("encoder", os.devnull)).expanduser().is_dir():
+        config.model.encoder = Path(config.model.encoder).name
     return config
 
 
@@ -74,7 +74,7 @@ def export_model(stored: StoredModel, output: str | os.PathLike[str], *, half: b
             raise UserError("some weights are too large for float16; export without --half")
         weights = {name: array.astype(np.float16) for name, array in weights.items()}
     archive = io.BytesIO()
-    np.savez_compressed(archive, allow_pickle=False, **weights)
+    np.savez(archive, allow_pickle=False, **weights)
     folder = locate(output)
     with reported(f"cannot write to {output}"):
         present = {file.name for file in folder.iterdir()} if folder.exists() else set()

@@ -1,20 +1,25 @@
 """The rows of the benchmark: which sides each one times, and the figures that it reports."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pin_jax.bench import arithmetic
+from pin_jax.bench.bert import bert_turns
 from pin_jax.bench.harness import Side, Timing, time_sides
 from pin_jax.bench.sample import PAPER_WORDS, as_turns, choose_sample, dialogues_of, long_sample, model_for
 from pin_jax.bench.work import LATE_TURN, Decoded, Sample, Turns
 from pin_jax.config import load_config
 from pin_jax.data.corpus import Corpus
+from pin_jax.models.tuning import tuning_for
 
 _PAPER_BATCH = 32
 _FILE_DIALOGUES = 1000
+_BERT_DIALOGUES = 12
+_BERT_BATCHES = (16, 256)
+"""Turns in an update, on a CPU and on an accelerator."""
 _SWEEP = (32, 128, 512)
 """An accelerator's batch sizes: dialogues for pin_jax, turns for the baselines."""
 
@@ -37,7 +42,7 @@ def _turns_of(sample: Sample) -> Turns:
     return as_turns(model, model.training_examples(dialogues_of(sample)), sample.device)
 
 
-def _rows(sample: Sample, turns: Turns) -> dict[str, _Row]:
+def _rows(sample: Sample, turns: Turns) -> dict[str, Callable[[], _Row]]:
     def sizes(on_cpu: int) -> tuple[int, ...]:
         return (on_cpu,) if sample.device == "cpu" else _SWEEP
 
@@ -51,43 +56,57 @@ def _rows(sample: Sample, turns: Turns) -> dict[str, _Row]:
     vectorised = baselines("train")["vectorised"]
     if sample.device == "cuda":
         vectorised = vectorised._replace(arguments=("vectorised", "bfloat16"))
-    long = long_sample(sample)
+
+    def turn_latency() -> _Row:
+        long = long_sample(sample)
+        return _Row(
+            f"One conversation at a time, at turn {LATE_TURN}; PyTorch reads the history again",
+            Side("trials.one_turn", long, (1,), (str(LATE_TURN),)),
+            {"vectorised": Side("pytorch.trials.late_turn", _turns_of(long), (1,), ("vectorised",))},
+            own=("first turn", Side("trials.one_turn", long, (1,), ("1",))),
+        )
+
+    def bert_train() -> _Row:
+        few = sample._replace(members=sample.members[:_BERT_DIALOGUES]) if sample.device == "cpu" else sample
+        size, precision = _BERT_BATCHES[sample.device != "cpu"], tuning_for(sample.device, "auto").dtype
+        return _Row(
+            f"BERT-DST on BERT-base, {size} turns an update; PyTorch pads each batch to its longest",
+            Side("bert.train", few, (size,), (precision,)),
+            {"transformers": Side("pytorch.bert.train", bert_turns(few), (size,), (precision,))},
+        )
+
     return {
-        "train_same_work": _Row(
+        "train_same_work": lambda: _Row(
             f"The paper's objective on both sides: all slots, {turns.words:,} words, teacher-forced",
             Side("trials.train", sample, sizes(_PAPER_BATCH), ("pin_paper",)),
             baselines("train"),
             "pin_paper",
         ),
-        "train_default": _Row(
+        "train_default": lambda: _Row(
             "The work differs: the pin recipe here, and the paper's objective in PyTorch",
             Side("trials.train", sample, sizes(load_config("pin").train.batch_size), ("pin",)),
             {"vectorised": vectorised},
             "pin",
         ),
-        "evaluate": _Row(
+        "evaluate": lambda: _Row(
             "Greedy decoding with the same weights; the labels say which gates open and for how long",
             Side("trials.evaluate", sample, (len(sample.members),)),
             baselines("evaluate"),
             "pin_paper",
         ),
-        "turn_latency": _Row(
-            f"One conversation at a time, at turn {LATE_TURN}; PyTorch reads the history again",
-            Side("trials.one_turn", long, (1,), (str(LATE_TURN),)),
-            {"vectorised": Side("pytorch.trials.late_turn", _turns_of(long), (1,), ("vectorised",))},
-            own=("first turn", Side("trials.one_turn", long, (1,), ("1",))),
-        ),
-        "predict": _Row(
+        "turn_latency": turn_latency,
+        "predict": lambda: _Row(
             "The bundled model from file to file, beside the same dialogues in memory",
             Side("trials.bundled", sample, (_FILE_DIALOGUES,), ("file",)),
             {},
             own=("in memory", Side("trials.bundled", sample, (_FILE_DIALOGUES,), ("memory",))),
         ),
-        "pipeline": _Row(
+        "pipeline": lambda: _Row(
             "The input pipeline alone, with value swapping, planning and packing",
             Side("trials.pipeline", sample, (512,)),
             {},
         ),
+        "bert_train": bert_train,
     }
 
 
@@ -119,7 +138,7 @@ def _figures(timing: Timing) -> dict[str, Any]:
 
 
 def _label(side: Side) -> str:
-    return " ".join([side.function.rpartition(".")[2], *side.arguments])
+    return " ".join([side.function.replace("trials.", ""), *side.arguments])
 
 
 def _report(name: str, row: _Row, timings: dict[str, Timing], turns: Turns) -> dict[str, Any]:
@@ -155,7 +174,7 @@ def measure(
     """The named rows. `device` is cpu, cuda or tpu."""
     sample = choose_sample(corpus, _PAPER_BATCH if device == "cpu" else max(_SWEEP), hidden, words, device)
     turns = _turns_of(sample)
-    rows = {name: row for name, row in _rows(sample, turns).items() if name in names}
+    rows = {name: row() for name, row in _rows(sample, turns).items() if name in names}
     if not with_baselines:
         rows = {name: row._replace(baselines={}) for name, row in rows.items()}
 

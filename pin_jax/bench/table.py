@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-_COLUMNS = "  {:<11}{:>11}  {:<19}{:>8}  {:<10}{:>6}{:>9}{:>9}{:>12}"
+_COLUMNS = "  {:<13}{:>11}  {:<19}{:>8}  {:<10}{:>6}{:>9}{:>9}{:>12}"
 _HEADINGS = (
     "",
     "turns/s",

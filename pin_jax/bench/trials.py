@@ -7,12 +7,12 @@ import time
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh
+from ml_collections import ConfigDict
 
 from pin_jax import runtime
 from pin_jax.bench.arithmetic import decoded_lengths
@@ -26,7 +26,7 @@ from pin_jax.data.plan import Capacity, Epoch
 from pin_jax.data.readers.own import as_record
 from pin_jax.evaluation.prediction_files import write_predictions
 from pin_jax.evaluation.predictor import Predictor
-from pin_jax.models.interface import Block, Params
+from pin_jax.models.interface import Block, Model, Params
 from pin_jax.models.pin.features import Labelled
 from pin_jax.models.pin.following import Following
 from pin_jax.models.pin.model import Pin
@@ -40,9 +40,9 @@ _PIPELINE_EPOCHS = 4
 
 
 @cache
-def _mesh(device: str) -> Mesh:
+def bench_mesh(device: str, model: str = "pin") -> Mesh:
     """Every core, or the whole TPU; but one GPU, which is what the baselines use."""
-    runtime.start()
+    runtime.start(1 if model == "bert_dst" else None)
     return make_mesh(jax.devices()[:1] if device == "cuda" else None)
 
 
@@ -77,9 +77,25 @@ def _trial(mesh: Mesh, run: Callable[[], int], precision: str) -> Trial:
     )
 
 
+def training_trial(model: Model, config: ConfigDict, mesh: Mesh, feed: Feed, epoch: Epoch) -> Trial:
+    """Packs each batch of the epoch, and takes a step on it."""
+    step = make_train_step(model, config, feed.steps_per_epoch, mesh)
+    state = initial_state(model, config, mesh)
+
+    def run() -> int:
+        nonlocal state
+        for index in range(len(epoch.batches)):
+            state, metrics = step(state, feed.placed(pack_batch(epoch, index, mesh.size, range(mesh.size))))
+        if not np.isfinite(metrics["gradient_norm"]):
+            raise FloatingPointError("the timed step's gradient is not finite")
+        return int(epoch.examples.counts[np.concatenate(epoch.batches), 0].sum())
+
+    return _trial(mesh, run, model.tuning.dtype)
+
+
 def train(sample: Sample, size: int, preset: str) -> Trial:
     """The shapes are those that training fits to the whole corpus, with the padding that they bring."""
-    mesh = _mesh(sample.device)
+    mesh = bench_mesh(sample.device)
     model, config = model_for(sample, preset)
     config.train.batch_size = size
     feed = Feed(model, sample.corpus.splits["train"], config, mesh)
@@ -88,20 +104,7 @@ def train(sample: Sample, size: int, preset: str) -> Trial:
     members = members[np.argsort(-examples.longest[members, 1])]
     chunks = np.split(members, range(size, len(members), size))
     epoch = Epoch(examples, chunks, [feed.plan.rung_for(examples, chunk) for chunk in chunks])
-    step, state = (
-        make_train_step(model, config, feed.steps_per_epoch, mesh),
-        initial_state(model, config, mesh),
-    )
-
-    def run() -> int:
-        nonlocal state
-        for index in range(len(chunks)):
-            state, metrics = step(state, feed.placed(pack_batch(epoch, index, mesh.size, range(mesh.size))))
-        if not np.isfinite(metrics["gradient_norm"]):
-            raise FloatingPointError("the timed step's gradient is not finite")
-        return int(examples.counts[members, 0].sum())
-
-    return _trial(mesh, run, model.tuning.dtype)
+    return training_trial(model, config, mesh, feed, epoch)
 
 
 def _untrained(sample: Sample) -> tuple[Pin, Params]:
@@ -117,7 +120,7 @@ def _forced(data: Labelled, labels: np.ndarray) -> Block:
 
 def evaluate(sample: Sample, size: int) -> Trial:
     """From text to states. The labels say which gates open and how long each value runs."""
-    mesh = _mesh(sample.device)
+    mesh = bench_mesh(sample.device)
     (model, weights), dialogues = _untrained(sample), dialogues_of(sample)
     params, predictor = replicate(weights, mesh), Predictor(model, mesh)
     labelled = model.training_examples(dialogues)
@@ -126,28 +129,28 @@ def evaluate(sample: Sample, size: int) -> Trial:
     class Forced:
         def __init__(self) -> None:
             self._work = model.prediction_blocks(dialogues, mesh.size)
-            self.rounds = self._work.rounds
+            self.rounds, self.states = self._work.rounds, self._work.states
 
         def pack(self, members: np.ndarray, capacity: Capacity) -> Block:
             return self._work.pack(members, capacity) | _forced(
                 labelled, labelled.label_table(members, capacity)
             )
 
-        def decode(self, members: np.ndarray, outputs: Block) -> Any:
+        def decode(self, members: np.ndarray, outputs: Block) -> None:
             for member, gates, values in zip(members, outputs["gates"], outputs["values"], strict=False):
                 for turn in range(len(dialogues[member].turns)):
                     decoded[int(member), turn] = gates[turn], values[turn]
-            return self._work.decode(members, outputs)
+            self._work.decode(members, outputs)
 
     def run() -> int:
-        return sum(map(len, predictor.run(params, Forced()).values()))
+        return sum(map(len, predictor.run(params, Forced())))
 
     return _trial(mesh, run, model.tuning.dtype)._replace(decoded=lambda: decoded)
 
 
 def one_turn(sample: Sample, size: int, number: str) -> Trial:
     """A conversation's answer at the turn with this number, from text to state."""
-    mesh, (model, weights) = _mesh(sample.device), _untrained(sample)
+    mesh, (model, weights) = bench_mesh(sample.device), _untrained(sample)
     params = jax.device_put(weights)
 
     def answer(dialogue: Dialogue) -> Callable[[], object]:
@@ -169,12 +172,14 @@ def one_turn(sample: Sample, size: int, number: str) -> Trial:
 
 def bundled(sample: Sample, size: int, source: str) -> Trial:
     """The bundled model on `size` dialogues: in `memory` as `evaluate` has them, or from `file` to file."""
-    mesh, stored = _mesh(sample.device), load_model()
+    mesh, stored = bench_mesh(sample.device), load_model()
     predictor, dialogues = Predictor(stored.model, mesh), sample.corpus.splits["train"][:size]
 
     def in_memory() -> int:
         return sum(map(len, predictor.predict(stored.params, dialogues)))
 
+    if source == "memory":
+        return _trial(mesh, in_memory, "float32")
     folder = tempfile.TemporaryDirectory()
     Path(folder.name, "in").write_text("".join(f"{json.dumps(as_record(each))}\n" for each in dialogues))
 
@@ -183,12 +188,12 @@ def bundled(sample: Sample, size: int, source: str) -> Trial:
         write_predictions(predictions, f"{folder.name}/out", "jsonl", stored.model.slots)
         return sum(len(dialogue.turns) for dialogue in dialogues)
 
-    return _trial(mesh, in_memory if source == "memory" else through_files, "float32")
+    return _trial(mesh, through_files, "float32")
 
 
 def pipeline(sample: Sample, size: int) -> Trial:
     """Value swapping, planning and packing, through tf.data where TensorFlow is installed."""
-    mesh = _mesh(sample.device)
+    mesh = bench_mesh(sample.device)
     model, config = model_for(sample, "pin")
     config.train.batch_size = size
     feed = Feed(model, sample.corpus.splits["train"], config, mesh)

@@ -1,7 +1,9 @@
 """What the harness hands to each side's process, and what a side makes of it. Nothing here needs JAX."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from pin_jax.data.corpus import Corpus
 
@@ -42,6 +44,17 @@ class Turns(NamedTuple):
     slot_parts: tuple[tuple[int, ...], ...]
     hidden: int
     words: int
+    device: str
+
+
+class BertTurns(NamedTuple):
+    """The work of `bert_train`, as the baseline takes it."""
+
+    tokens: list[np.ndarray]
+    """For each turn, [token, piece or segment]."""
+    labels: np.ndarray
+    """[turn, slot]: the class, and a span's first and last token."""
+    shape: dict[str, Any]
     device: str
 
 

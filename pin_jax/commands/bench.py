@@ -9,7 +9,7 @@ from pathlib import Path
 from pin_jax import hardware
 from pin_jax.errors import UserError
 
-ROWS = ("train_same_work", "train_default", "evaluate", "turn_latency", "predict", "pipeline")
+ROWS = ("train_same_work", "train_default", "evaluate", "turn_latency", "predict", "pipeline", "bert_train")
 logger = logging.getLogger(__name__)
 
 
@@ -27,8 +27,9 @@ def run(args: argparse.Namespace) -> None:
         raise UserError(f"unknown row {unknown[0]!r}; choose from {', '.join(ROWS)}")
     device = "cpu" if hardware.cpu_requested() else hardware.accelerators()[0] or "cpu"
     with_baselines = not args.no_baselines and device != "tpu"
-    if with_baselines and importlib.util.find_spec("torch") is None:
-        logger.warning("PyTorch is not installed, so there are no baselines; `make bench` installs it")
+    needed = ("torch", "transformers") if "bert_train" in names else ("torch",)
+    if with_baselines and not all(map(importlib.util.find_spec, needed)):
+        logger.warning("The baselines need %s, which `make bench` installs", " and ".join(needed))
         with_baselines = False
 
     from pin_jax.bench.generated import generated_corpus

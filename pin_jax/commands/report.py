@@ -68,7 +68,7 @@ def run(args: argparse.Namespace) -> None:
         f"{Path(args.model).name if args.model else 'The bundled model'} on {Path(args.data).name}",
         score(dialogues, states, rules, model.slots),
         analyse(pairs, rules, model.values),
-        model.slots,
+        model,
         _metrics(args.model),
         [browsed(*pair, model.follower(params), model.slots, rules) for pair in pairs[: args.dialogues]],
         len(dialogues),

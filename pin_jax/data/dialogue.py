@@ -1,6 +1,6 @@
 """The one form that every reader gives."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 State = dict[str, str]
@@ -19,6 +19,8 @@ class Turn:
     state: State | None = None
     spellings: dict[str, list[str]] | None = None
     """Further spellings that the corpus accepts for a slot's value."""
+    asr: str | None = None
+    """What a speech recogniser made of the user's words. Training reads `user`, and prediction this."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +37,14 @@ class Dialogue:
     """Whether the `trade` rules leave it out for the system's last answer, which no turn holds."""
     record: dict[str, Any] | None = field(default=None, compare=False, repr=False)
     """The JSON object of a dialogue in the project's own format, which `predict` writes back."""
+
+
+def as_heard(dialogue: Dialogue) -> Dialogue:
+    """The dialogue that a tracker is given: with the recogniser's words, where it has them."""
+    if all(turn.asr is None for turn in dialogue.turns):
+        return dialogue
+    turns = tuple(turn if turn.asr is None else replace(turn, user=turn.asr) for turn in dialogue.turns)
+    return replace(dialogue, turns=turns)
 
 
 def filled(state: State) -> State:

@@ -56,6 +56,13 @@ def words(text: str) -> list[str]:
     return [_folded(word) for word in _any_word().findall(text)]
 
 
+def cased_words(text: str) -> list[str]:
+    """`words`, in the letter case in which they were typed."""
+    if text.isascii():
+        return _ASCII_WORD.findall(text)
+    return [_composed(word).translate(_STRAIGHT_QUOTES) for word in _any_word().findall(text)]
+
+
 @functools.lru_cache(maxsize=4096)  # Holds every utterance of the longest dialogue allowed.
 def _searchable(utterance: str) -> str:
     return f" {' '.join(words(utterance))} "

@@ -103,7 +103,10 @@ class Plan:
     def _draw(self, epoch: int) -> tuple[Examples, list[np.ndarray]]:
         rng = np.random.default_rng([self._seed, epoch])
         examples = self._examples.augmented(rng)
-        return examples, shuffled_batches(examples, self._batch_size, rng)
+        return examples, self._batches(examples, rng)
+
+    def _batches(self, examples: Examples, rng: np.random.Generator) -> list[np.ndarray]:
+        return shuffled_batches(examples, self._batch_size, rng)
 
     def _summed(self, examples: Examples, batch: np.ndarray, microbatches: int) -> np.ndarray:
         blocks = deal(batch, microbatches * self._shards)
@@ -115,7 +118,7 @@ class Plan:
         reach = np.maximum.accumulate(needs[order])
         per_shard = math.ceil(self._batch_size / self._shards)
         ladder = []
-        for end in _best_cuts(reach[:, 0] * reach[:, 1], shapes):
+        for end in best_cuts(reach[:, 0] * reach[:, 1], shapes):
             # Other epochs pair and swap differently. The top rung has nothing above it to spill into.
             slack = 1.25 if end == len(order) else 1.0
             longest = (int(reach[end - 1, 0]), *_rounded(reach[end - 1, 1:] * slack))
@@ -154,7 +157,7 @@ def _rounded(sizes: np.ndarray) -> tuple[int, ...]:
     return tuple(16 * max(1, math.ceil(size / 16)) for size in sizes)
 
 
-def _best_cuts(costs: np.ndarray, most: int) -> list[int]:
+def best_cuts(costs: np.ndarray, most: int) -> list[int]:
     """Cuts rising costs into at most `most` runs, each of which pays its last cost. Gives their ends."""
     ends = [len(costs)]
     candidates = np.arange(1, len(costs) + 1)

@@ -18,6 +18,9 @@ class TextRules(Protocol):
     def words(self, text: str, normalised: bool) -> list[str]:
         """The words of an utterance; `normalised` is its dialogue's flag."""
 
+    def cased_words(self, text: str, normalised: bool) -> list[str]:
+        """The same words, with their capitals if the rules' corpora have any."""
+
     def value_words(self, value: str) -> list[str]:
         """The words of a label, as the readers give it."""
 
@@ -32,6 +35,8 @@ class _MultiwozRules:
     def words(self, text: str, normalised: bool) -> list[str]:
         return (plain_text.tidy(text) if normalised else self.normalise(text)).split()
 
+    cased_words = words
+
     def value_words(self, value: str) -> list[str]:
         return value.split()
 
@@ -42,6 +47,9 @@ class _MultiwozRules:
 class _PlainRules:
     def words(self, text: str, normalised: bool) -> list[str]:
         return plain_text.words(text)
+
+    def cased_words(self, text: str, normalised: bool) -> list[str]:
+        return plain_text.cased_words(text)
 
     def value_words(self, value: str) -> list[str]:
         return plain_text.words(value)

@@ -9,7 +9,7 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
-from pin_jax.data.dialogue import Dialogue, State
+from pin_jax.data.dialogue import Dialogue, State, as_heard
 from pin_jax.models.interface import Block, Model, Params, PredictionBlocks
 from pin_jax.models.sharding import own_shards, shard
 
@@ -36,21 +36,20 @@ class Predictor:
 
     def predict(self, params: Params, dialogues: Sequence[Dialogue]) -> list[list[State]]:
         """The state after each turn of each dialogue."""
-        states = self.run(params, self._model.prediction_blocks(dialogues, self._mesh.size))
-        return [states.get(index, []) for index in range(len(dialogues))]
+        return self.run(
+            params, self._model.prediction_blocks(list(map(as_heard, dialogues)), self._mesh.size)
+        )
 
-    def run(self, params: Params, work: PredictionBlocks) -> dict[int, list[State]]:
-        """The states of each member of the work's blocks."""
+    def run(self, params: Params, work: PredictionBlocks) -> list[list[State]]:
+        """Takes the work through its rounds."""
         params = jax.device_put(params, self._replicated)
-        states: dict[int, list[State]] = {}
         running: collections.deque[tuple[list[np.ndarray], Any]] = collections.deque()
 
         def finish_oldest() -> None:
             shards, outputs = running.popleft()
             outputs = jax.device_get(outputs)
             for index, members in enumerate(shards):
-                decoded = work.decode(members, {name: array[index] for name, array in outputs.items()})
-                states.update(zip(members.tolist(), decoded, strict=True))
+                work.decode(members, {name: array[index] for name, array in outputs.items()})
 
         for capacity, shards in work.rounds:
             blocks = [work.pack(shards[index], capacity) for index in own_shards(self._mesh)]
@@ -61,7 +60,7 @@ class Predictor:
                 finish_oldest()
         while running:
             finish_oldest()
-        return states
+        return work.states()
 
     def stream(self, params: Params, dialogues: Iterable[Dialogue]) -> Iterator[tuple[Dialogue, list[State]]]:
         """Each dialogue with its states, in order, holding only a bounded number of them."""

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from pin_jax.data.dialogue import Dialogue, State, Turn
-from pin_jax.data.plan import Capacity, Examples
+from pin_jax.data.plan import Capacity, Examples, Plan
 from pin_jax.models.tuning import Tuning
 
 Params = Any
@@ -26,6 +26,10 @@ class Model(Protocol):
     tuning: Tuning
     text: str
     """The name of its text rules."""
+    plan: type[Plan]
+    """How its examples are batched."""
+    evidence: str
+    """Tells a reader of the report what `Follower.explain` gives."""
 
     def assets(self) -> dict[str, Any]:
         """What was fitted to the training dialogues, as JSON values."""
@@ -42,8 +46,8 @@ class Model(Protocol):
     def inherit(self, params: Params, parent: "Model", parent_params: Params) -> Params:
         """Fresh weights, with all that a trained model of the same architecture knows put in."""
 
-    def with_word_vectors(self, params: Params, word_vectors: str, char_ngrams: str) -> Params:
-        """Fresh weights, with embeddings from these files."""
+    def with_pretrained(self, params: Params, word_vectors: str, char_ngrams: str) -> Params:
+        """Fresh weights, with what was learnt elsewhere put in: an encoder, or any of these files."""
 
     def follower(self, params: Params) -> "Follower":
         """The start of a conversation, for weights that are on one device."""
@@ -92,5 +96,8 @@ class PredictionBlocks(Protocol):
     def pack(self, members: np.ndarray, capacity: Capacity) -> Block:
         """One shard's block."""
 
-    def decode(self, members: np.ndarray, outputs: Block) -> list[list[State]]:
-        """The states of each member, from the outputs for its block."""
+    def decode(self, members: np.ndarray, outputs: Block) -> None:
+        """Takes the outputs for one block."""
+
+    def states(self) -> list[list[State]]:
+        """Those of each dialogue, once every block is decoded."""

@@ -36,6 +36,8 @@ class Tuning:
     """The most words of memory in a training block; more dialogues take another microbatch."""
     prediction_words: int
     """Words of memory in a prediction block."""
+    prediction_pieces: int
+    """Word pieces in a prediction block of BERT-DST."""
 
     def in_float32(self) -> "Tuning":
         return replace(self, dtype="float32", lanes=_CPU.lanes if self.weights_first else self.lanes)
@@ -56,6 +58,7 @@ _CPU = Tuning(
     decoded_rows=8,
     training_words=2**13,
     prediction_words=2**13,
+    prediction_pieces=2**10,
 )
 _ACCELERATOR = Tuning(
     dtype="bfloat16",
@@ -70,6 +73,7 @@ _ACCELERATOR = Tuning(
     decoded_rows=64,
     training_words=2**18,
     prediction_words=2**16,
+    prediction_pieces=2**15,
 )
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pin_jax.data.dialogue import Dialogue, State, filled
+from pin_jax.data.dialogue import Dialogue, State, as_heard, filled
 from pin_jax.evaluation.scores import compare
 from pin_jax.models.interface import Evidence, Follower
 from pin_jax.report.analysis import error_kind
@@ -28,7 +28,7 @@ def browsed(
     dialogue: Dialogue, states: Sequence[State], follower: Follower, slots: Sequence[str], rules: str
 ) -> dict[str, Any]:
     turns = []
-    for turn, state in zip(dialogue.turns, states, strict=True):
+    for turn, state in zip(as_heard(dialogue).turns, states, strict=True):
         evidence = follower.explain(turn, dialogue.normalised)
         gold, predicted, right = compare(dialogue, turn, state, rules)
         if turn.state is None:

@@ -8,6 +8,7 @@ from string import Template
 from typing import Any
 
 from pin_jax.evaluation.scores import Scores
+from pin_jax.models.interface import Model
 from pin_jax.report.analysis import KINDS, Analysis, Share, domain_and_name
 from pin_jax.report.curves import line_chart
 
@@ -90,7 +91,7 @@ def page(
     title: str,
     scores: Scores,
     analysis: Analysis,
-    slots: Sequence[str],
+    model: Model,
     metrics: Sequence[Mapping[str, Any]],
     browsed: Sequence[Mapping[str, Any]],
     dialogues: int,
@@ -105,7 +106,8 @@ def page(
     return template.substitute(
         title=escape(title),
         totals="".join(f"<div><b>{value}</b>{name}</div>" for name, value in totals.items()),
-        tables="".join(_tables(analysis, slots)),
+        tables="".join(_tables(analysis, model.slots)),
+        evidence=escape(model.evidence),
         curves=_curves(metrics),
         shown=f"{len(browsed):,} of {dialogues:,}",
         data=json.dumps(browsed, separators=(",", ":")).replace("<", "\\u003c"),

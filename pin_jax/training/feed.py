@@ -7,7 +7,6 @@ from ml_collections import ConfigDict
 
 from pin_jax.data.dialogue import Dialogue
 from pin_jax.data.pipeline import HostBatch, host_batches
-from pin_jax.data.plan import Plan
 from pin_jax.models.interface import Model
 from pin_jax.models.sharding import own_shards, shard
 from pin_jax.training.mesh import replicate
@@ -23,7 +22,7 @@ class Feed:
     def __init__(self, model: Model, dialogues: Sequence[Dialogue], config: ConfigDict, mesh: Mesh) -> None:
         examples = model.training_examples(dialogues)
         self._mesh = mesh
-        self.plan = Plan(
+        self.plan = model.plan(
             examples,
             seed=config.seed,
             batch_size=config.train.batch_size,

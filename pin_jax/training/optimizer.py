@@ -8,12 +8,14 @@ from ml_collections import ConfigDict
 from pin_jax.errors import UserError
 from pin_jax.training.muon import muon
 
-_USUAL_EPOCHS, _MOST_EPOCHS, _LEAST_STEPS = 8, 150, 1200
+_MOST_EPOCHS = 150
 
 
 def epochs_of(train: ConfigDict, steps_per_epoch: int) -> int:
     """`train.epochs` or, where that is unset, enough of them for a small corpus or a large batch to learn."""
-    return train.epochs or min(max(_USUAL_EPOCHS, math.ceil(_LEAST_STEPS / steps_per_epoch)), _MOST_EPOCHS)
+    return train.epochs or max(
+        train.least_epochs, min(math.ceil(train.least_steps / steps_per_epoch), _MOST_EPOCHS)
+    )
 
 
 def make_schedule(train: ConfigDict, steps_per_epoch: int) -> optax.Schedule:

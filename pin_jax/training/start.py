@@ -1,4 +1,4 @@
-"""Where a run's first weights come from: chance, word vectors or a trained model."""
+"""Where a run's first weights come from: chance, word vectors, an encoder or a trained model."""
 
 import logging
 from typing import Any
@@ -45,5 +45,4 @@ def first_weights(model: Model, config: ConfigDict, parent: StoredModel | None) 
     params = jax.device_get(jax.jit(model.init)(jax.random.key(config.seed)))
     if parent:
         return model.inherit(params, parent.model, parent.params)
-    files = config.train.word_vectors, config.train.char_ngrams
-    return model.with_word_vectors(params, *files) if any(files) else params
+    return model.with_pretrained(params, config.train.word_vectors, config.train.char_ngrams)

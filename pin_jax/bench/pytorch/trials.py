@@ -1,6 +1,7 @@
 """The baselines' side of each row."""
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
 
@@ -15,16 +16,36 @@ from pin_jax.bench.work import LATE_TURN, RUNS, Decoded, Trial, Turns
 _NETWORKS = {"released": Released, "vectorised": Vectorised}
 
 
-def _prepare(work: Turns, size: int, kind: str, training: bool) -> tuple[Network, list[Batch]]:
+def configure(training: bool) -> None:
     torch.manual_seed(0)
     torch.set_num_threads(len(hardware.usable_cores()))
     # Denormal numbers slow a CPU down, and XLA flushes them too.
     torch.set_flush_denormal(True)
     # As on the other side, a GPU trains in TensorFloat-32 and predicts in full float32.
     torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = training
+
+
+def trial_of(device: str, warm_up: Callable[[], object], run: Callable[[int], int], precision: str) -> Trial:
+    """A trial that waits for the device."""
+
+    def finished(result: Any) -> Any:
+        if device == "cuda":
+            torch.cuda.synchronize()
+        return result
+
+    return Trial(
+        warm_up=lambda: finished(warm_up()),
+        run=lambda index: finished(run(index)),
+        precision=precision,
+        version=f"torch {torch.__version__}",
+        device_bytes=lambda: torch.cuda.max_memory_allocated() if device == "cuda" else None,
+    )
+
+
+def _network(work: Turns, kind: str, training: bool) -> Network:
+    configure(training)
     weights = random_weights(work.words, work.hidden, work.slots, work.slot_parts)
-    network = _NETWORKS[kind](weights, work.slots, work.slot_parts).to(work.device).train(training)
-    return network, make_batches(work.dialogues, size, work.device)
+    return _NETWORKS[kind](weights, work.slots, work.slot_parts).to(work.device).train(training)
 
 
 def _trial(
@@ -33,24 +54,21 @@ def _trial(
     def run(batches: list[Batch]) -> int:
         for batch in batches:
             step(batch)
-        if work.device == "cuda":
-            torch.cuda.synchronize()
         return sum(len(batch.examples) for batch in batches)
 
     # One pass takes `released` minutes, so its runs share the batches out between them.
     shared_out = kind == "released" and len(batches) >= RUNS
     few = make_batches([turns[:1] for turns in work.dialogues[:2]], 2, work.device)
-    return Trial(
-        warm_up=lambda: run(few if work.device == "cpu" else batches[:1]),
-        run=lambda index: run(batches[index::RUNS] if shared_out else batches),
-        precision=precision,
-        version=f"torch {torch.__version__}",
-        device_bytes=lambda: torch.cuda.max_memory_allocated() if work.device == "cuda" else None,
+    return trial_of(
+        work.device,
+        lambda: run(few if work.device == "cpu" else batches[:1]),
+        lambda index: run(batches[index::RUNS] if shared_out else batches),
+        precision,
     )
 
 
 def train(work: Turns, size: int, kind: str, precision: str = "float32") -> Trial:
-    network, batches = _prepare(work, size, kind, training=True)
+    network, batches = _network(work, kind, training=True), make_batches(work.dialogues, size, work.device)
     optimizer = torch.optim.Adam(network.parameters(), weight_decay=2e-5, fused=kind == "vectorised")
 
     def step(batch: Batch) -> None:
@@ -65,7 +83,7 @@ def train(work: Turns, size: int, kind: str, precision: str = "float32") -> Tria
 
 
 def evaluate(work: Turns, size: int, kind: str) -> Trial:
-    network, batches = _prepare(work, size, kind, training=False)
+    network, batches = _network(work, kind, training=False), make_batches(work.dialogues, size, work.device)
     decoded: Decoded = {}
 
     @torch.inference_mode()
@@ -78,7 +96,7 @@ def evaluate(work: Turns, size: int, kind: str) -> Trial:
 
 def late_turn(work: Turns, size: int, kind: str) -> Trial:
     """Each dialogue alone, with its history read again."""
-    network, _ = _prepare(work, size, kind, training=False)
+    network = _network(work, kind, training=False)
     batches = [
         make_batch([turns], [0], min(len(turns), LATE_TURN) - 1, work.device) for turns in work.dialogues
     ]

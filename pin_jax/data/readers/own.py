@@ -14,6 +14,7 @@ from pin_jax.errors import UserError
 NOTES = "pin_jax"
 """The key under which a written dialogue keeps what scoring needs to know of its source."""
 _FLAGS = ("normalised", "multiwoz", "ends_badly")
+_TURN_KEYS = ("system", "user", "asr", "state", "spellings")
 _SPECIAL_VALUES = {
     NONE: NONE,
     **dict.fromkeys((DONTCARE, "dont care", "don't care", "don\u2019t care", "do not care"), DONTCARE),
@@ -111,7 +112,8 @@ def read(record: Any, place: str, changes: bool = False) -> Dialogue:
         for accepted in (spellings or {}).values():
             for spelling in expect(accepted, list, f'{here}: each entry of "spellings"'):
                 expect(spelling, str, f"{here}: a spelling")
-        turns.append(Turn(user, system, state, spellings))
+        asr = _field(entry, "asr", str, here) if notes.get("asr") else None
+        turns.append(Turn(user, system, state, spellings, asr))
     flags = {flag: bool(notes.get(flag)) for flag in _FLAGS}
     return Dialogue(tuple(turns), _text(record.get("id"), f'{place}: "id"'), record=record, **flags)
 
@@ -120,12 +122,14 @@ def as_record(dialogue: Dialogue) -> dict[str, Any]:
     """The JSON object that `read` turns back into this dialogue."""
     turns = []
     for turn in dialogue.turns:
-        entry = {"system": turn.system, "user": turn.user, "state": turn.state, "spellings": turn.spellings}
-        turns.append({key: value for key, value in entry.items() if value is not None})
+        turns.append({key: value for key in _TURN_KEYS if (value := getattr(turn, key)) is not None})
     notes = {flag: True for flag in _FLAGS if getattr(dialogue, flag)}
+    if any("asr" in turn for turn in turns):
+        notes["asr"] = True
     return {"id": dialogue.id, "turns": turns} | ({NOTES: notes} if notes else {})
 
 
 def from_record(record: dict[str, Any]) -> Dialogue:
     """The inverse of `as_record`, for records that need no checking."""
-    return Dialogue(tuple(Turn(**turn) for turn in record["turns"]), record["id"], **record.get(NOTES, {}))
+    flags = {flag: flag in record.get(NOTES, ()) for flag in _FLAGS}
+    return Dialogue(tuple(Turn(**turn) for turn in record["turns"]), record["id"], record=None, **flags)

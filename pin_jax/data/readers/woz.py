@@ -3,7 +3,7 @@
 from typing import Any
 
 from pin_jax.data.dialogue import DONTCARE, Dialogue, State, Turn
-from pin_jax.data.readers.own import dialogue_id, plain_state
+from pin_jax.data.readers.own import dialogue_id, expect, plain_state
 
 _SAME_VALUES = {"center": "centre", "es ist egal": DONTCARE, "non importa": DONTCARE}
 
@@ -19,5 +19,6 @@ def read(record: Any) -> Dialogue:
         else:
             state = state | plain_state(pair for pair in turn["turn_label"] if pair[0] != "request")
         state = {slot: _SAME_VALUES.get(value, value) for slot, value in state.items()}
-        turns.append(Turn(turn["transcript"], turn["system_transcript"], state))
+        heard = expect(turn["asr"][0][0], str, "a hypothesis") if turn.get("asr") else None
+        turns.append(Turn(turn["transcript"], turn["system_transcript"], state, asr=heard))
     return Dialogue(tuple(turns), dialogue_id(record, "dialogue_idx"))

@@ -9,10 +9,11 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
+from pin_jax.models.dropout import dropout
 from pin_jax.models.pin import gru
 from pin_jax.models.pin.deep_gate import DeepGate, GateState
 from pin_jax.models.pin.encoder import Memory
-from pin_jax.models.pin.layers import dropout, embedding_init, gru_params, uniform_param
+from pin_jax.models.pin.layers import embedding_init, gru_params, uniform_param
 from pin_jax.models.pin.settings import Settings
 from pin_jax.models.products import product
 

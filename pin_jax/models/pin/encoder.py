@@ -7,8 +7,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from pin_jax.models.dropout import dropout
 from pin_jax.models.pin import gru
-from pin_jax.models.pin.layers import distinct, dropout, gru_params, run_of_each, starts_of
+from pin_jax.models.pin.layers import distinct, gru_params, run_of_each, starts_of
 from pin_jax.models.pin.recurrence import Layers, Text, encode_turns
 from pin_jax.models.pin.settings import Settings
 from pin_jax.models.pin.vocabulary import UNK, UNK_NUMBER

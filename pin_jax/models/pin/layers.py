@@ -29,16 +29,6 @@ def gru_params(module: nn.Module, name: str, groups: int, ways: int, hidden: int
     return linear("input"), linear("recurrent")
 
 
-def dropout(x: Array, rate: float, key: Array | None) -> Array:
-    """Does nothing without a key."""
-    if key is None or rate == 0:
-        return x
-    # Four draws to a word of random bits: the generator is slow on a CPU.
-    draws = jax.random.bits(key, (-(-x.size // 4),), jnp.uint32).view(jnp.uint8)[: x.size].reshape(x.shape)
-    dropped = min(round(rate * 256), 255)
-    return jnp.where(draws >= dropped, x * (256 / (256 - dropped)), 0)
-
-
 def distinct(ids: Array, live: Array, limit: int) -> tuple[Array, Array, Array]:
     """The distinct live `ids`, which are under `limit`; each id's place among them; and their number."""
     present = jnp.zeros(limit, bool).at[jnp.where(live, ids, limit)].set(True, mode="drop")

@@ -11,6 +11,7 @@ from ml_collections import ConfigDict, FrozenConfigDict
 
 from pin_jax.data.corpus import Corpus
 from pin_jax.data.dialogue import Dialogue
+from pin_jax.data.plan import Plan
 from pin_jax.data.text import text_rules
 from pin_jax.data.word_vectors import starting_vectors
 from pin_jax.errors import UserError
@@ -41,7 +42,12 @@ def slot_parts(slots: Sequence[str]) -> tuple[list[str], tuple[tuple[int, ...], 
 class Pin:
     """See `pin_jax.models.interface.Model`."""
 
-    architecture = ARCHITECTURE
+    architecture: tuple[str, ...] = ARCHITECTURE
+    plan = Plan
+    evidence = (
+        "Choose a slot to see where the first word of its value attends. Alpha is the share of that word "
+        "which is generated rather than copied; beta is the system's share of the copy."
+    )
 
     def __init__(self, config: ConfigDict, assets: dict[str, Any], tuning: Tuning) -> None:
         check_config(config)
@@ -135,7 +141,9 @@ class Pin:
         old = Weights(parent_params, parent.assets(), parent.settings)
         return inherited(Weights(params, self._assets, self.settings), old)
 
-    def with_word_vectors(self, params: Params, word_vectors: str, char_ngrams: str) -> Params:
+    def with_pretrained(self, params: Params, word_vectors: str, char_ngrams: str) -> Params:
+        if not word_vectors and not char_ngrams:
+            return params
         embeddings, special = np.array(params["embeddings"]), len(SPECIAL_WORDS)
         vectors = starting_vectors(self._assets["vocabulary"][special:], word_vectors, char_ngrams)
         size = vectors.shape[1]

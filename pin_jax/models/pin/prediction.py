@@ -44,14 +44,16 @@ class Prediction:
         self._dialogues, self._speller = dialogues, speller
         self.rounds = plan_rounds(speech, shards, block_words)
         self._speech = speech
+        self._states: list[list[State]] = [[] for _ in dialogues]
 
     def pack(self, members: np.ndarray, capacity: Capacity) -> Block:
         return self._speech.pack(members, capacity)
 
-    def decode(self, members: np.ndarray, outputs: Block) -> list[list[State]]:
-        states = []
+    def decode(self, members: np.ndarray, outputs: Block) -> None:
         for member, gates, values in zip(members, outputs["gates"], outputs["values"], strict=False):
             turns = self._dialogues[member].turns
             utterances = [text for turn in turns for text in (turn.system, turn.user)]
-            states.append(self._speller.states(gates[: len(turns)], values, utterances))
-        return states
+            self._states[member] = self._speller.states(gates[: len(turns)], values, utterances)
+
+    def states(self) -> list[list[State]]:
+        return self._states

@@ -1,0 +1,23 @@
+"""BERT-DST, for your own data or, after a colon, for a corpus."""
+
+from ml_collections import ConfigDict
+from pin_jax.configs.base import base_config
+
+_RECIPES = {
+    "sim-m": {"train.epochs": 4, "model.repeated_values": True},
+    "sim-r": {"train.epochs": 3, "model.repeated_values": True},
+    "woz-2.0": {"train.epochs": 6, "model.value_dropout": 0.1},
+    "dstc2": {"train.epochs": 2, "model.value_dropout": 0.1},
+}
+
+
+def get_config(corpus: str = "") -> ConfigDict:
+    config = base_config("bert_dst")
+    config.data.path = corpus
+    config.train.update(batch_size=16, least_epochs=3, least_steps=500, shapes=3)
+    config.train.update(optimizer="adamw", learning_rate=1e-4, warmup=0.1, weight_decay=0.01)
+    if corpus:
+        if corpus not in _RECIPES:
+            raise ValueError(f"there is a recipe for each of {', '.join(_RECIPES)}")
+        config.update_from_flattened_dict(_RECIPES[corpus])
+    return config

@@ -1,0 +1,1 @@
+"""BERT-DST (Chao and Lane, 2019)."""

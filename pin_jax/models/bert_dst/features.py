@@ -1,0 +1,127 @@
+"""Windows as flat arrays, and their packing into the rows of a block."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from pin_jax.data.plan import Capacity
+from pin_jax.data.ragged import Ragged, runs
+from pin_jax.data.row_plan import lay_out
+from pin_jax.errors import UserError
+from pin_jax.models.bert_dst.labels import ANY, KEEP, SPAN, UNLABELLED, Change, Label, Labeller
+from pin_jax.models.bert_dst.pieces import Splitter, Window
+from pin_jax.models.interface import Block
+
+logger = logging.getLogger(__name__)
+
+
+def tokens_of(windows: Sequence[Window]) -> Ragged:
+    """For each token: its piece, segment and position, and whether it starts and whether it ends a word."""
+    lengths = np.array([len(window.pieces) for window in windows])
+    pieces, words = (np.concatenate([window[field] for window in windows]) for field in range(2))
+    positions = runs(np.zeros_like(lengths), lengths)
+    segments = positions >= np.repeat([window.user_start for window in windows], lengths)
+    edges = [(words >= 0) & (words != np.roll(words, shift)) for shift in (1, -1)]
+    return Ragged(np.stack([pieces, segments, positions, *edges], 1).astype(np.int32), lengths)
+
+
+def pack(tokens: Ragged, firsts: np.ndarray, capacity: Capacity) -> Block:
+    """A block in which each of these windows starts at its place in `firsts`, counted row after row."""
+    rows, width = capacity.longest
+    columns = np.zeros((rows * width, tokens.values.shape[1] + 1), np.int32)
+    columns[:, -1] = capacity.examples
+    places = np.repeat(np.arange(len(firsts)), tokens.lengths)
+    columns[runs(firsts, tokens.lengths)] = np.column_stack([tokens.values, places])
+    columns = columns.reshape(rows, width, -1)
+    block = {name: columns[..., index] for index, name in enumerate(("pieces", "segments", "positions"))}
+    return block | {
+        "edges": columns[..., 3:5] > 0,
+        "places": columns[..., -1],
+        "firsts": np.pad(firsts, (0, capacity.examples - len(firsts))).astype(np.int32),
+    }
+
+
+def _in_window(label: Label, window: Window, is_last: bool) -> tuple[int, int, int]:
+    """A class, with the first and last piece of its span."""
+    if label.kind != SPAN:
+        # Nothing says which window of a long turn holds the cause of these.
+        return label.kind if is_last or label.kind == UNLABELLED else KEEP, 0, 0
+    inside = np.flatnonzero((window.words >= label.first) & (window.words <= label.last))
+    if not len(inside):
+        return KEEP, 0, 0
+    whole = (window.words[inside[0]], window.words[inside[-1]]) == (label.first, label.last)
+    return (SPAN, inside[0], inside[-1]) if whole else (UNLABELLED, 0, 0)
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """`Examples` for BERT-DST: the windows of the labelled turns."""
+
+    tokens: Ragged
+    labels: np.ndarray
+    """[window, slot]: the class, and a span's first and last piece."""
+    ends_turn: np.ndarray
+
+    @classmethod
+    def of(
+        cls, turns: Iterable[Change], slots: Sequence[str], splitter: Splitter, labeller: Labeller
+    ) -> Self:
+        windows, rows, ends_turn = [], [], []
+        places = {slot: index for index, slot in enumerate(slots)}
+        new: Counter[int] = Counter()
+        for change in turns:
+            labels = {slot: label for slot, label in labeller(change).items() if slot in places}
+            new.update(
+                label.kind for s, label in labels.items() if change.before.get(s) != change.after.get(s)
+            )
+            its_windows = list(splitter.windows(change.turn, change.normalised))
+            for window in its_windows:
+                row, is_last = np.zeros((len(slots), 3), np.int16), window is its_windows[-1]
+                for slot, label in labels.items():
+                    row[places[slot]] = _in_window(label, window, is_last)
+                windows.append(window)
+                rows.append(row)
+                ends_turn.append(is_last)
+        if not new[SPAN] and not new[ANY]:
+            raise UserError("no turn says its values, so BERT-DST has no spans to learn; use --config=pin")
+        logger.info(
+            "%d of %d new values have no span in their turn, and are not trained on%s",
+            new[UNLABELLED],
+            new[UNLABELLED] + new[SPAN],
+            "; --config=pin can learn such values" if 10 * new[UNLABELLED] > new[SPAN] else "",
+        )
+        return cls(tokens_of(windows), np.array(rows), np.array(ends_turn))
+
+    @cached_property
+    def longest(self) -> np.ndarray:
+        return np.stack([np.ones_like(self.tokens.lengths), self.tokens.lengths], 1)
+
+    @property
+    def summed(self) -> np.ndarray:
+        return self.tokens.lengths[:, None]
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        classes = self.labels[..., 0]
+        return np.stack([self.ends_turn, (classes != UNLABELLED).sum(1), (classes == SPAN).sum(1)], 1)
+
+    def augmented(self, rng: np.random.Generator) -> Self:
+        return self
+
+    def pack(self, members: np.ndarray, capacity: Capacity) -> Block:
+        (rows, width), tokens = capacity.longest, self.tokens[members]
+        row, column = lay_out(tokens.lengths, rows)
+        block = pack(tokens, row * width + column, capacity)
+        labels = np.full((capacity.examples, *self.labels.shape[1:]), (UNLABELLED, 0, 0), np.int32)
+        labels[: len(members)] = self.labels[members]
+        classes, spans = labels[..., 0], labels[..., 1:] + block["firsts"][:, None, None]
+        places, slots = np.nonzero(classes == SPAN)
+        first, last = spans[places, slots].T
+        value_of = np.full(rows * width, -1, np.int32)
+        value_of[runs(first, last - first + 1)] = np.repeat(slots, last - first + 1)
+        return block | {"classes": classes, "spans": spans, "value_of": value_of.reshape(rows, width)}

@@ -1,0 +1,151 @@
+"""What each turn does to each slot, and which words say so, found from the labelled states."""
+
+import difflib
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from pin_jax.data.dialogue import DONTCARE, Dialogue, State, Turn, filled
+from pin_jax.data.text import TextRules
+
+CLASSES = 4
+KEEP, ANY, SPAN, CLEAR = range(CLASSES)
+"""The paper's none, dontcare and span, and one for corpora whose slots are emptied again."""
+UNLABELLED = -1
+
+Phrases = dict[str, dict[str, str]]
+"""For each slot, the value that a phrase stands for. A phrase is words joined by spaces."""
+
+_LONGEST_PARAPHRASE = 3
+_LEAST_PRECISION = 0.6
+_LEAST_LIKENESS = 0.75
+
+
+class Change(NamedTuple):
+    """A labelled turn, with the state before it."""
+
+    turn: Turn
+    normalised: bool
+    system: list[str]
+    user: list[str]
+    before: State
+    after: State
+
+
+def changes(dialogues: Iterable[Dialogue], rules: TextRules) -> Iterator[Change]:
+    for dialogue in dialogues:
+        before: State = {}
+        for turn in dialogue.turns:
+            if turn.state is not None:
+                system, user = (rules.words(text, dialogue.normalised) for text in (turn.system, turn.user))
+                yield Change(turn, dialogue.normalised, system, user, before, before := filled(turn.state))
+
+
+def _joined(words: Sequence[str]) -> str:
+    return f" {' '.join(words)} "
+
+
+def _short_phrases(words: list[str]) -> set[str]:
+    return {
+        " ".join(words[start : start + length])
+        for length in range(1, _LONGEST_PARAPHRASE + 1)
+        for start in range(len(words) - length + 1)
+    }
+
+
+def _paraphrases(slot: str, said_as: dict[str, str], turns: Sequence[Change]) -> dict[str, str]:
+    """Phrases of the user's that give the slot a value which nobody has said, and seldom do otherwise."""
+    unsaid: defaultdict[str, list[set[str]]] = defaultdict(list)
+    for turn in turns:
+        value = turn.after.get(slot, DONTCARE)
+        if value not in (DONTCARE, turn.before.get(slot)) and not any(
+            f" {said_as[value]} " in _joined(words) for words in (turn.user, turn.system)
+        ):
+            unsaid[value].append(_short_phrases(turn.user))
+    return dict(_chosen(slot, said_as, unsaid, turns)) if unsaid else {}
+
+
+def _chosen(
+    slot: str, said_as: dict[str, str], unsaid: dict[str, list[set[str]]], turns: Sequence[Change]
+) -> Iterator[tuple[str, str]]:
+    candidates = set().union(*(phrases for each in unsaid.values() for phrases in each))
+    uses: Counter[str] = Counter()
+    # A use beside the value itself, or after it has been given, speaks neither for nor against.
+    idle: Counter[tuple[str, str | None]] = Counter()
+    for turn in turns:
+        phrases, value = _short_phrases(turn.user) & candidates, turn.after.get(slot)
+        uses.update(phrases)
+        idle.update((phrase, value) for phrase in phrases)
+    for value, waiting in unsaid.items():
+        support = Counter(phrase for phrases in waiting for phrase in phrases)
+        alike = set(difflib.get_close_matches(said_as[value], support, len(support) or 1, _LEAST_LIKENESS))
+        good = [
+            phrase
+            for phrase, count in support.items()
+            if (count > 1 or phrase in alike)
+            and count
+            >= _LEAST_PRECISION * (count + uses[phrase] - idle[phrase, value] + (phrase not in alike))
+        ]
+        for phrase in sorted(good, key=lambda p: (p not in alike, -support[p], p.count(" "), -len(p), p)):
+            rest = [phrases for phrases in waiting if phrase not in phrases]
+            if len(waiting) - len(rest) > (phrase not in alike):
+                waiting = rest
+                yield phrase, value
+
+
+def fit_phrases(turns: Sequence[Change], slots: Sequence[str], rules: TextRules) -> Phrases:
+    """The labelled values under their own words, and the paraphrases that the turns show."""
+    phrases: Phrases = {}
+    for slot in slots:
+        counts = Counter(turn.after[slot] for turn in turns if turn.after.get(slot, DONTCARE) != DONTCARE)
+        # Of two spellings with the same words, the commoner comes last and wins.
+        values = sorted(counts, key=lambda value: (counts[value], value))
+        said_as = {value: " ".join(rules.value_words(value)) for value in values}
+        phrases[slot] = _paraphrases(slot, said_as, turns) | {said: value for value, said in said_as.items()}
+    return phrases
+
+
+class Label(NamedTuple):
+    kind: int
+    first: int = 0
+    last: int = 0
+    """A span's words, among the system's and the user's."""
+
+
+class Labeller:
+    """With `repeated_values`, a value that the system merely repeats is a span too."""
+
+    def __init__(self, phrases: Phrases, rules: TextRules, repeated_values: bool) -> None:
+        self._rules, self._repeated_values = rules, repeated_values
+        self._ways: defaultdict[tuple[str, str], list[list[str]]] = defaultdict(list)
+        for slot, its_phrases in phrases.items():
+            for phrase, value in its_phrases.items():
+                self._ways[slot, value].append(phrase.split(" "))
+
+    def _mentions(self, slot: str, value: str, change: Change) -> Iterator[Label]:
+        """Verbatim ones before paraphrases, the user's before the system's, and each from the last back."""
+        speakers = [(change.user, len(change.system))]
+        if self._repeated_values or change.before.get(slot) != value:
+            speakers.append((change.system, 0))
+        for way in (self._rules.value_words(value), *self._ways.get((slot, value), ())):
+            for words, offset in speakers:
+                if way and way[0] in words:
+                    for start in reversed(range(len(words) - len(way) + 1)):
+                        if words[start : start + len(way)] == way:
+                            yield Label(SPAN, offset + start, offset + start + len(way) - 1)
+
+    def __call__(self, change: Change) -> dict[str, Label]:
+        """The labels other than `KEEP`."""
+        labels = {slot: Label(CLEAR) for slot in change.before if slot not in change.after}
+        taken: list[Label] = []
+        # Longer values go first, so that the 2 of "2:00 pm" is not taken for a number of tickets.
+        for slot, value in sorted(change.after.items(), key=lambda item: -len(item[1])):
+            changed = change.before.get(slot) != value
+            mentions = [] if value == DONTCARE else list(self._mentions(slot, value, change))
+            free = [m for m in mentions if all(m.last < t.first or t.last < m.first for t in taken)]
+            if free or (mentions and changed):
+                labels[slot] = (free or mentions)[0]
+                taken.append(labels[slot])
+            elif changed:
+                labels[slot] = Label(ANY if value == DONTCARE else UNLABELLED)
+        return labels

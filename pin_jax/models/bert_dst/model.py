@@ -1,0 +1,121 @@
+"""BERT-DST behind the model interface."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from ml_collections import ConfigDict, FrozenConfigDict
+
+from pin_jax.data.corpus import Corpus
+from pin_jax.data.dialogue import Dialogue, Turn
+from pin_jax.data.plan import Plan
+from pin_jax.data.row_plan import RowPlan
+from pin_jax.data.text import text_rules
+from pin_jax.errors import UserError
+from pin_jax.models.bert_dst import pretrained
+from pin_jax.models.bert_dst.bert import Shape
+from pin_jax.models.bert_dst.decoding import Updater
+from pin_jax.models.bert_dst.features import Labelled
+from pin_jax.models.bert_dst.following import Following, alone, widths
+from pin_jax.models.bert_dst.labels import Labeller, changes, fit_phrases
+from pin_jax.models.bert_dst.network import Network
+from pin_jax.models.bert_dst.pieces import Splitter
+from pin_jax.models.bert_dst.prediction import Prediction
+from pin_jax.models.interface import Block, Params
+from pin_jax.models.tuning import Tuning
+
+
+class BertDst:
+    """See `pin_jax.models.interface.Model`."""
+
+    architecture = ("encoder", "shared_encoder")
+    plan: type[Plan] = RowPlan
+    evidence = (
+        "Choose a slot to see which words of this turn it takes for its value. Span and dontcare are the "
+        "probabilities of those two classes; with neither, the slot keeps its value."
+    )
+
+    def __init__(self, config: ConfigDict, assets: dict[str, Any], tuning: Tuning) -> None:
+        for name in ("dropout", "value_dropout"):
+            if not 0 <= config[name] < 1:
+                raise UserError(f"model.{name} is {config[name]}; it must be at least 0 and under 1")
+        self._config, self._assets, self.tuning = FrozenConfigDict(config), assets, tuning
+        self.slots, self.text = tuple(assets["slots"]), assets["text"]
+        self.values = frozenset(value for phrases in assets["phrases"].values() for value in phrases.values())
+        self._rules = text_rules(self.text)
+        self._splitter = Splitter(assets["encoder"], self._rules)
+        self._update = Updater(self.slots, assets["phrases"], self._rules)
+        shape = Shape(**assets["encoder"]["shape"])
+        network = functools.partial(
+            Network, self._config, shape, len(self.slots), self._splitter.unknown, assets["clears"]
+        )
+        # Rounding to bfloat16 would let a near tie depend on a turn's neighbours.
+        self._network, self._exact = network(tuning.dtype), network("float32")
+        self._predict = jax.jit(self.predict)
+        self._is_compiled = False
+
+    @staticmethod
+    def fit_assets(
+        config: ConfigDict, corpus: Corpus, parent: dict[str, Any] | None = None
+    ) -> dict[str, Any]:
+        encoder = parent["encoder"] if parent else pretrained.describe(config.encoder)
+        rules = text_rules(corpus.text)
+        turns = list(changes(corpus.splits["train"], rules))
+        return {
+            "slots": list(corpus.slots),
+            "text": corpus.text,
+            "phrases": fit_phrases(turns, corpus.slots, rules),
+            "clears": any(turn.before.keys() - turn.after.keys() for turn in turns),
+            "encoder": encoder,
+        }
+
+    def assets(self) -> dict[str, Any]:
+        return self._assets
+
+    def training_examples(self, dialogues: Sequence[Dialogue]) -> Labelled:
+        labeller = Labeller(self._assets["phrases"], self._rules, self._config.repeated_values)
+        return Labelled.of(changes(dialogues, self._rules), self.slots, self._splitter, labeller)
+
+    def prediction_blocks(self, dialogues: Sequence[Dialogue], shards: int) -> Prediction:
+        return Prediction(dialogues, self._splitter, self._update, shards, self.tuning.prediction_pieces)
+
+    def _empty_block(self, width: int) -> Block:
+        return alone(next(self._splitter.windows(Turn(""), False)), width)
+
+    def follower(self, params: Params) -> Following:
+        if not self._is_compiled:
+            for width in widths(self._splitter.longest):
+                self._predict.lower(params, self._empty_block(width)).compile()
+            self._is_compiled = True
+        return Following(functools.partial(self._predict, params), self._splitter, self._update, self._rules)
+
+    def init(self, key: jax.Array) -> Params:
+        return self._network.init(key, self._empty_block(8))["params"]
+
+    def inherit(self, params: Params, parent: Any, parent_params: Params) -> Params:
+        """A slot starts from the old one of its name. Any other gets fresh heads on an old encoder."""
+        known = np.isin(self.slots, parent.slots)
+        sources = [parent.slots.index(slot) if slot in parent.slots else 0 for slot in self.slots]
+        fresh, old = params["reader"], parent_params["reader"]
+        heads = {name: np.array(array) for name, array in fresh.items() if name != "bert"}
+        for name, array in heads.items():
+            array[known] = old[name][sources][known]
+        shared = self._config.shared_encoder
+        return {"reader": heads | {"bert": jax.tree.map(lambda x: x if shared else x[sources], old["bert"])}}
+
+    def with_pretrained(self, params: Params, word_vectors: str, char_ngrams: str) -> Params:
+        if word_vectors or char_ngrams:
+            raise UserError("BERT-DST has its encoder's embeddings; unset train.word_vectors and char_ngrams")
+        reader = params["reader"]
+        return {"reader": reader | {"bert": pretrained.with_weights(reader["bert"], self._config.encoder)}}
+
+    def loss(
+        self, params: Params, block: Block, counts: jax.Array, batch_key: jax.Array, block_key: jax.Array
+    ) -> Any:
+        return self._network.apply({"params": params}, block, counts, block_key, method="loss")
+
+    def predict(self, params: Params, block: Block) -> Any:
+        with jax.default_matmul_precision("highest"):
+            return self._exact.apply({"params": params}, block)

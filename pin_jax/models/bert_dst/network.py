@@ -1,0 +1,87 @@
+"""The device side of BERT-DST: encoders, the class and span heads of all slots, and the loss."""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int
+from ml_collections import FrozenConfigDict
+
+from pin_jax.models.bert_dst.bert import Bert, Shape, weight_init
+from pin_jax.models.bert_dst.labels import CLASSES, CLEAR, SPAN
+from pin_jax.models.dropout import dropout
+from pin_jax.models.interface import Block
+
+_LOSS_WEIGHTS = {"class_loss": 0.8, "start_loss": 0.1, "end_loss": 0.1}
+_NEVER = -1e30
+
+
+class Reader(nn.Module):
+    """An encoder with the heads of its slots (Eq. 2, 3 and 6)."""
+
+    config: FrozenConfigDict
+    shape: Shape
+    unknown: int
+    dtype: str
+
+    @nn.compact
+    def __call__(
+        self, block: Block, slots: Int[Array, " slots"], key: Array | None
+    ) -> tuple[Block, tuple[Float[Array, "slots places classes"], Float[Array, "slots tokens 2"]]]:
+        keys = [None] * 4 if key is None else list(jax.random.split(key, 4))
+        pieces = block["pieces"]
+        if keys[0] is not None:
+            dropped = jax.random.bernoulli(keys[0], self.config.value_dropout, pieces.shape)
+            pieces = jnp.where(dropped & jnp.isin(block["value_of"], slots), self.unknown, pieces)
+        tokens, pooled = Bert(self.shape, self.dtype, name="bert")(
+            pieces, block["segments"], block["positions"], block["places"], block["firsts"], keys[1]
+        )
+
+        def head(name: str, x: Array, outputs: int, key: Array | None) -> Array:
+            weight = self.param(f"{name}_weight", weight_init, (len(slots), x.shape[-1], outputs))
+            bias = self.param(f"{name}_bias", nn.initializers.zeros, (len(slots), 1, outputs))
+            return jnp.einsum("ti,sio->sto", dropout(x, self.config.dropout, key), weight) + bias
+
+        return block, (head("class", pooled, CLASSES, keys[2]), head("span", tokens, 2, keys[3]))
+
+
+class Network(nn.Module):
+    config: FrozenConfigDict
+    shape: Shape
+    slots: int
+    unknown: int
+    """The id of `[UNK]`."""
+    clears: bool
+    """Whether training ever emptied a slot."""
+    dtype: str
+
+    @nn.compact
+    def __call__(self, block: Block, key: Array | None = None) -> Block:
+        """Log-probabilities: `classes` [place, slot, class], and `bounds` [token, slot, start or end]."""
+        settings, slots = (self.config, self.shape, self.unknown, self.dtype), jnp.arange(self.slots)
+        if self.config.shared_encoder:
+            _, (classes, bounds) = Reader(*settings, name="reader")(block, slots, key)
+        else:
+            readers = nn.scan(Reader, variable_axes={"params": 0}, split_rngs={"params": True})
+            keys = None if key is None else jax.random.split(key, self.slots)
+            _, logits = readers(*settings, name="reader")(block, slots[:, None], keys)
+            classes, bounds = (array[:, 0] for array in logits)
+        classes, bounds = classes.swapaxes(0, 1), bounds.swapaxes(0, 1)
+        if not self.clears:
+            classes = classes.at[..., CLEAR].set(_NEVER)
+        bounds = jnp.where(block["edges"].reshape(-1, 1, 2), bounds, _NEVER)
+        # Padding has the place after the last.
+        places, count = block["places"].ravel(), len(classes) + 1
+        bounds -= jax.ops.segment_max(jax.lax.stop_gradient(bounds), places, count)[places]
+        bounds -= jnp.log(jax.ops.segment_sum(jnp.exp(bounds), places, count)[places])
+        return {"classes": nn.log_softmax(classes), "bounds": bounds}
+
+    def loss(self, block: Block, counts: Array, key: Array) -> dict[str, Array]:
+        """`counts` are the batch's labelled turns, class labels and span labels."""
+        outputs, wanted = self(block, key), block["classes"]
+        # A class of -1 has no label, and matches nothing.
+        chosen = wanted[..., None] == jnp.arange(CLASSES)
+        losses = {"class_loss": -jnp.where(chosen, outputs["classes"], 0).sum() / jnp.maximum(counts[1], 1)}
+        found = jnp.take_along_axis(outputs["bounds"], block["spans"], axis=0)
+        found = -jnp.where(chosen[..., SPAN, None], found, 0).sum((0, 1)) / jnp.maximum(counts[2], 1)
+        losses |= {"start_loss": found[0], "end_loss": found[1]}
+        return losses | {"loss": sum(_LOSS_WEIGHTS[name] * loss for name, loss in losses.items())}
