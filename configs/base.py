@@ -38,6 +38,7 @@ def _bert_dst() -> ConfigDict:
     model.shared_encoder = True
     model.dropout = 0.3
     model.value_dropout = 0.3
+    model.random_pieces = 0.0
     model.repeated_values = False
     return model
 
@@ -61,6 +62,7 @@ def base_config(model: str = "pin") -> ConfigDict:
     train.init_from = ""
     train.word_vectors = ""
     train.char_ngrams = ""
+    train.asr = False
     train.rules = "exact"
     train.epochs = placeholder(int)
     train.least_epochs = 8

@@ -1,7 +1,6 @@
 """JAX's global settings. Only commands change them, once, before the backend starts."""
 
 import ctypes
-import functools
 import logging
 import os
 import platform
@@ -9,6 +8,7 @@ import threading
 import time
 
 import jax
+from ml_collections import ConfigDict
 
 from pin_jax import hardware, hosts
 from pin_jax.data.cache import cache_dir
@@ -48,13 +48,15 @@ def _release_holes() -> None:
         ctypes.CDLL(None).malloc_trim(0)
 
 
-@functools.cache
+def _has_glibc() -> bool:
+    return platform.libc_ver()[0] == "glibc"
+
+
 def _keep_freed_memory() -> None:
     """XLA frees a CPU step's buffers, and faulting them in again would take a quarter of the next step."""
-    if platform.libc_ver()[0] == "glibc":
+    if _has_glibc():
         for option, value in _MALLOC_OPTIONS.items():
             ctypes.CDLL(None).mallopt(option, value)
-        threading.Thread(target=_release_holes, daemon=True).start()
 
 
 def _cache_compilation() -> None:
@@ -77,10 +79,10 @@ def _check_backend() -> None:
         )
 
 
-def start(batch_size: int | None = None, *, join: bool = False) -> None:
+def start(batch_size: int | None = None, *, join: bool = False, trim: bool = False) -> None:
     """Configure JAX, start its backend and name the devices.
 
-    Training passes its global `batch_size`. With `join`, the process joins the others that a
+    `batch_size` limits the number of CPU devices. With `join`, the process joins the others that a
     launcher has started with it, if there are any.
     """
     _keep_freed_memory()
@@ -93,6 +95,18 @@ def start(batch_size: int | None = None, *, join: bool = False) -> None:
     ):
         jax.config.update("jax_num_cpu_devices", cpu_device_count(batch_size, processes))
     _check_backend()
+    if trim and jax.default_backend() == "cpu" and _has_glibc():
+        threading.Thread(target=_release_holes, daemon=True).start()
     hosts.meet()
     spread = f" in {processes} processes" if processes > 1 else ""
     logger.info("Devices: %d x %s%s", jax.device_count(), jax.devices()[0].device_kind, spread)
+
+
+def start_training(config: ConfigDict, *, join: bool = False) -> None:
+    """`start`, as suits the model on a CPU."""
+    if config.model.name == "bert_dst":
+        # Its products are large enough for XLA's threads, and each device would repeat a costly update.
+        start(1, join=join)
+    else:
+        # Its shapes differ severalfold, and so leave large holes in the heap.
+        start(config.train.batch_size, join=join, trim=True)

@@ -8,7 +8,7 @@ from pin_jax.errors import UserError
 
 @pytest.mark.parametrize("name", presets())
 def test_a_preset_is_the_same_run_after_it_is_stored(name):
-    config = load_config(name)
+    config = load_config(name, ["--config.data.path=demo"])
     assert not differences(restore_config(json.loads(json.dumps(config.to_dict()))), config)
 
 
@@ -39,6 +39,8 @@ def test_the_rate_follows_the_batch_size_unless_it_is_set():
         ("--config.train.learning_rate=nan", "above 0"),
         ("--config.model.interactive=maybe", "true or false"),
         ("--config.seed=-1", "seed must be"),
+        ("--config.model.name=bert_dst", "choose another --config"),
+        ("--config.model.encoder=x", "unknown config key"),
         ("--epochs=3", "unknown argument"),
     ],
 )

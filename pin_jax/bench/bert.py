@@ -21,7 +21,7 @@ _HEAD_SIZE = 64
 
 
 def _model(sample: Sample, precision: str) -> tuple[BertDst, ConfigDict]:
-    """BERT-base, unless the sample is tiny. The sample's own words are its pieces, so nothing is downloaded."""
+    """BERT-base, unless the sample is tiny. Its pieces are the sample's words, so nothing is downloaded."""
     config = load_config("bert_dst", ["--config.data.path=bench", f"--config.model.precision={precision}"])
     rules, dialogues = text_rules(sample.corpus.text), dialogues_of(sample)
     texts = ((text, d.normalised) for d in dialogues for turn in d.turns for text in (turn.system, turn.user))
@@ -50,7 +50,8 @@ def bert_turns(sample: Sample) -> BertTurns:
 
 def train(sample: Sample, size: int, precision: str) -> Trial:
     """An epoch of the sample."""
-    mesh, (model, config) = bench_mesh(sample.device, "bert_dst"), _model(sample, precision)
+    model, config = _model(sample, precision)
     config.train.batch_size = size
+    mesh = bench_mesh(sample.device, config)
     feed = Feed(model, dialogues_of(sample), config, mesh)
     return training_trial(model, config, mesh, feed, feed.plan.epoch(0))

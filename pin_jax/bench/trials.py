@@ -39,10 +39,12 @@ from pin_jax.training.step import initial_state, make_train_step
 _PIPELINE_EPOCHS = 4
 
 
-@cache
-def bench_mesh(device: str, model: str = "pin") -> Mesh:
+def bench_mesh(device: str, training: ConfigDict | None = None) -> Mesh:
     """Every core, or the whole TPU; but one GPU, which is what the baselines use."""
-    runtime.start(1 if model == "bert_dst" else None)
+    if training:
+        runtime.start_training(training)
+    else:
+        runtime.start()
     return make_mesh(jax.devices()[:1] if device == "cuda" else None)
 
 
@@ -95,9 +97,9 @@ def training_trial(model: Model, config: ConfigDict, mesh: Mesh, feed: Feed, epo
 
 def train(sample: Sample, size: int, preset: str) -> Trial:
     """The shapes are those that training fits to the whole corpus, with the padding that they bring."""
-    mesh = bench_mesh(sample.device)
     model, config = model_for(sample, preset)
     config.train.batch_size = size
+    mesh = bench_mesh(sample.device, config)
     feed = Feed(model, sample.corpus.splits["train"], config, mesh)
     examples = feed.plan.epoch(0).examples
     members = np.array(sample.members)

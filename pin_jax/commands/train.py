@@ -19,7 +19,7 @@ def run(args: argparse.Namespace) -> int:
 
     from pin_jax import runtime
 
-    runtime.start(config.train.batch_size, join=True)
+    runtime.start_training(config, join=True)
 
     from pin_jax.training.run import train
 

@@ -20,7 +20,7 @@ class Turn:
     spellings: dict[str, list[str]] | None = None
     """Further spellings that the corpus accepts for a slot's value."""
     asr: str | None = None
-    """What a speech recogniser made of the user's words. Training reads `user`, and prediction this."""
+    """What a speech recogniser made of the user's words. Prediction reads this in their place."""
 
 
 @dataclass(frozen=True, slots=True)

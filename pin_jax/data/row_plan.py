@@ -42,14 +42,12 @@ class RowPlan(Plan):
         rows = min(places, max(1, round(places * usual / _USUAL_WIDTH)))
         widths = np.sort([self._width(examples, batch, microbatches, rows) for batch in batches])
         cuts = [int(widths[end - 1]) for end in best_cuts(widths, shapes)]
-        # Other epochs deal differently, and the top rung has nothing above it to spill into.
-        cuts[-1] += _WIDTH_STEP
         return [Rung(microbatches, Capacity(places, (rows, width), ())) for width in cuts]
 
     def rung_for(self, examples: Examples, batch: np.ndarray) -> Rung:
         microbatches, (places, (rows, width), _) = self.ladder[-1]
         needed = self._width(examples, batch, microbatches, rows)
         while width < needed:
-            width *= 2
+            width += _WIDTH_STEP * math.ceil(width / 8 / _WIDTH_STEP)
         top = Rung(microbatches, Capacity(places, (rows, width), ()))
         return next((rung for rung in self.ladder if rung.capacity.longest[1] >= needed), top)

@@ -24,11 +24,26 @@ def _product_forward(spec: str, a: Array, b: Array, dtype: str) -> tuple[Array, 
     return _einsum(spec, a, b, dtype), (a, b)
 
 
+def _laid_out(x: Array) -> Array:
+    """A copy in row order. XLA folds a transpose into the product, even past a barrier, unless it is flat."""
+    return lax.optimization_barrier(x.ravel()).reshape(x.shape)
+
+
+def _gradient(operands: tuple[tuple[str, Array], tuple[str, Array]], result: str, dtype: str) -> Array:
+    """XLA's CPU kernels for bfloat16 need the left operand's last axis contracted, and the rest in order."""
+    (left, a), (right, b) = sorted(operands, key=lambda operand: [x not in operand[0] for x in result])
+    wanted = "".join(sorted(left, key=lambda axis: (axis not in result, result.find(axis))))
+    if wanted != left:
+        a = jnp.einsum(f"{left}->{wanted}", a.astype(dtype))
+        a = lax.platform_dependent(a, cpu=_laid_out, default=lambda a: a)
+    return _einsum(f"{wanted},{right}->{result}", a, b, dtype)
+
+
 def _product_backward(spec: str, dtype: str, saved: tuple[Array, Array], d: Array) -> tuple[Array, Array]:
     a, b = saved
     left, right, result = spec.replace("->", ",").split(",")
-    return _einsum(f"{result},{right}->{left}", d, b, dtype), _einsum(
-        f"{result},{left}->{right}", d, a, dtype
+    return _gradient(((result, d), (right, b)), left, dtype), _gradient(
+        ((result, d), (left, a)), right, dtype
     )
 
 

@@ -70,7 +70,7 @@ def make_gradient(model: Model, mesh: Mesh) -> Callable[[Params, Batch, jax.Arra
             zeros = optax.tree.zeros_like(jax.eval_shape(of_block, 0))
             total = lax.fori_loop(0, microbatches, lambda i, sofar: optax.tree.add(sofar, of_block(i)), zeros)
         with jax.named_scope("gradient_sum"):
-            return lax.psum(total, axis)
+            return lax.psum(total, axis) if mesh.size > 1 else total
 
     # Unchecked, the parameters count as each shard's own. Otherwise their sum lands inside the
     # backward word loops, which shards leave at different times.
@@ -97,12 +97,14 @@ def make_train_step(
         with jax.named_scope("optimizer"):
             norm = optax.tree.norm(grads)
             rate = schedule(state.step) * state.rate_scale
-            clipped = optax.tree.scale(jnp.minimum(1, config.train.clip_norm / norm), grads)
-            direction, moments = optimizer.update(clipped, state.optimizer, state.params)
-            params = optax.tree.add_scale(state.params, -rate, direction)
-            params, moments = optax.tree.where(
-                jnp.isfinite(norm), (params, moments), (state.params, state.optimizer)
-            )
+
+            def updated() -> tuple[Params, Any]:
+                clipped = optax.tree.scale(jnp.minimum(1, config.train.clip_norm / norm), grads)
+                direction, moments = optimizer.update(clipped, state.optimizer, state.params)
+                return optax.tree.add_scale(state.params, -rate, direction), moments
+
+            # A select would make XLA copy the moments, instead of updating them in place.
+            params, moments = lax.cond(jnp.isfinite(norm), updated, lambda: (state.params, state.optimizer))
         metrics = {**losses, "gradient_norm": norm, "learning_rate": rate}
         return TrainState(state.step + 1, params, moments, state.rate_scale), metrics
 

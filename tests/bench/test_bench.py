@@ -21,7 +21,7 @@ from tests.models.small import close, corpus
 from tests.training.runs import ROOT
 
 needs_torch = pytest.mark.skipif(
-    importlib.util.find_spec("torch") is None and "CI" not in os.environ,
+    not all(map(importlib.util.find_spec, ("torch", "transformers"))) and "CI" not in os.environ,
     reason="`make bench` installs PyTorch",
 )
 
@@ -53,6 +53,14 @@ def test_a_row_has_every_side_and_they_predict_alike(tmp_path, monkeypatch):
     assert sides["pin_jax"]["flop_per_turn"] < sides["vectorised"]["flop_per_turn"]
     assert list(tmp_path.glob("evaluate/**/*.xplane.pb"))
     assert "released predicts" in table([json.loads(json.dumps(row)) | {"hardware": "", "data": ""}])
+
+
+@needs_torch
+def test_the_bert_row_has_both_sides_at_one_precision_and_batch_size():
+    (row,) = measure(corpus(), ["bert_train"], "cpu", True, hidden=16, words=300)
+    ours, theirs = row["sides"]["pin_jax"], row["sides"]["transformers"]
+    assert (ours["precision"], ours["batch_size"]) == (theirs["precision"], theirs["batch_size"])
+    assert row["ratio"] == ours["median"] / theirs["median"]
 
 
 def test_generated_dialogues_have_the_sizes_of_multiwoz(shared):

@@ -123,7 +123,7 @@ def test_an_export_and_a_run_never_overwrite_each_other(capsys):
 def test_the_default_model_is_the_bundled_one(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(stored, "BUNDLED", tmp_path / "absent")
     assert cli("evaluate", "--data=demo") == 1
-    assert "--model" in capsys.readouterr().err
+    assert "absent: no such folder" in capsys.readouterr().err
     monkeypatch.setattr(stored, "BUNDLED", exported())
     assert stored.load_model().config.model.hidden_size == 32
 

@@ -6,17 +6,21 @@ from functools import partial
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+from jax.ad_checkpoint import checkpoint_name
 from jaxtyping import Array, Bool, Float, Int
 
 from pin_jax.models.dropout import dropout
 from pin_jax.models.products import product
 
 ACTIVATIONS = {
-    "gelu": partial(nn.gelu, approximate=False),
+    # Flax's exact one uses erfc, which takes several passes on a CPU.
+    "gelu": lambda x: x / 2 * (1 + jax.lax.erf(x * 0.5**0.5)),
     "gelu_new": nn.gelu,
     "gelu_pytorch_tanh": nn.gelu,
     "relu": nn.relu,
 }
+_KEPT = "product"
+"""The backward pass keeps these, and computes the rest of a layer again."""
 weight_init = nn.initializers.normal(0.02)
 
 
@@ -43,9 +47,11 @@ class Linear(nn.Module):
 
     @nn.compact
     def __call__(self, x: Float[Array, "tokens inputs"]) -> Float[Array, "tokens outputs"]:
-        weight = self.param("weight", weight_init, (x.shape[-1], self.outputs))
+        # The weights' gradient takes a transposed copy of whichever side comes first, so the narrower does.
+        axes = "io" if x.shape[-1] < self.outputs else "oi"
+        weight = self.param("weight", weight_init, tuple(sorted((x.shape[-1], self.outputs))))
         bias = self.param("bias", nn.initializers.zeros, (self.outputs,))
-        return product("ti,io->to", x, weight, self.dtype) + bias
+        return checkpoint_name(product(f"ti,{axes}->to", x, weight, self.dtype), _KEPT) + bias
 
 
 class Layer(nn.Module):
@@ -57,27 +63,26 @@ class Layer(nn.Module):
         self, x: Float[Array, "tokens hidden"], key: Array | None, visible: Bool[Array, "rows 1 width width"]
     ) -> tuple[Float[Array, "tokens hidden"], None]:
         shape, hidden = self.shape, self.shape.hidden_size
-        keys = [None] * 3 if key is None else list(jax.random.split(key, 3))
+        draws = [None] * 3 if key is None else list(jax.random.split(key, 3))
         linear = partial(Linear, dtype=self.dtype)
 
         def added(name: str, x: Array, change: Array, key: Array | None) -> Array:
             change = dropout(linear(hidden, name=name)(change), shape.hidden_dropout_prob, key)
             return nn.LayerNorm(shape.layer_norm_eps, name=f"{name}_norm")(x + change)
 
-        def heads(name: str) -> Array:
-            by_head = (len(visible), visible.shape[-1], shape.num_attention_heads, -1)
-            return linear(hidden, name=name)(x).reshape(by_head).swapaxes(1, 2)
-
         with jax.named_scope("attention"):
-            queries = heads("query")
-            scores = product("rhqd,rhkd->rhqk", queries * queries.shape[-1] ** -0.5, heads("key"), self.dtype)
+            by_head = (len(visible), visible.shape[-1], 3, shape.num_attention_heads, -1)
+            parts = linear(3 * hidden, name="attention")(x).reshape(by_head)
+            queries, keys, values = (part.swapaxes(1, 2) for part in jnp.unstack(parts, axis=2))
+            # These two are a thirtieth of the arithmetic, and casting their operands costs what it saves.
+            scores = jnp.einsum("rhqd,rhkd->rhqk", queries * queries.shape[-1] ** -0.5, keys)
             weights = nn.softmax(jnp.where(visible, scores, -1e30))
-            weights = dropout(weights, shape.attention_probs_dropout_prob, keys[0])
-            context = product("rhqk,rhkd->rhqd", weights, heads("value"), self.dtype)
-            x = added("attended", x, context.swapaxes(1, 2).reshape(x.shape), keys[1])
+            weights = dropout(weights, shape.attention_probs_dropout_prob, draws[0])
+            context = jnp.einsum("rhqk,rhkd->rhqd", weights, values)
+            x = added("attended", x, context.swapaxes(1, 2).reshape(x.shape), draws[1])
         with jax.named_scope("feed_forward"):
             inner = ACTIVATIONS[shape.hidden_act](linear(shape.intermediate_size, name="inner")(x))
-            return added("outer", x, inner, keys[2]), None
+            return added("outer", x, inner, draws[2]), None
 
 
 class Bert(nn.Module):
@@ -114,7 +119,7 @@ class Bert(nn.Module):
             keys = jax.random.split(layers_key, shape.num_hidden_layers)
         x = dropout(nn.LayerNorm(shape.layer_norm_eps, name="norm")(x), shape.hidden_dropout_prob, key)
         layers = nn.scan(
-            Layer,
+            nn.remat(Layer, prevent_cse=False, policy=jax.checkpoint_policies.save_only_these_names(_KEPT)),
             variable_axes={"params": 0},
             split_rngs={"params": True},
             in_axes=(0, nn.broadcast),

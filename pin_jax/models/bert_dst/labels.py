@@ -146,6 +146,7 @@ class Labeller:
             if free or (mentions and changed):
                 labels[slot] = (free or mentions)[0]
                 taken.append(labels[slot])
-            elif changed:
-                labels[slot] = Label(ANY if value == DONTCARE else UNLABELLED)
+            elif changed or value == DONTCARE:
+                # The states do not tell whether a user has said again that they do not care.
+                labels[slot] = Label(ANY if changed and value == DONTCARE else UNLABELLED)
         return labels

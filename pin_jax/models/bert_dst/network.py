@@ -23,6 +23,15 @@ class Reader(nn.Module):
     unknown: int
     dtype: str
 
+    def _disguised(self, pieces: Array, key: Array) -> Array:
+        """Slot-value dropout."""
+        draw, choice = jax.random.uniform(key, (2, *pieces.shape))
+        rate, size = self.config.value_dropout, self.shape.vocab_size
+        # A vocabulary starts with unused pieces and single letters, and goes on from common words to rare.
+        stranger = (size * (0.065 + 0.6 * choice**2)).astype(pieces.dtype)
+        hidden = jnp.where(draw < rate * self.config.random_pieces, stranger, self.unknown)
+        return jnp.where(draw < rate, hidden, pieces)
+
     @nn.compact
     def __call__(
         self, block: Block, slots: Int[Array, " slots"], key: Array | None
@@ -30,18 +39,18 @@ class Reader(nn.Module):
         keys = [None] * 4 if key is None else list(jax.random.split(key, 4))
         pieces = block["pieces"]
         if keys[0] is not None:
-            dropped = jax.random.bernoulli(keys[0], self.config.value_dropout, pieces.shape)
-            pieces = jnp.where(dropped & jnp.isin(block["value_of"], slots), self.unknown, pieces)
+            pieces = jnp.where(jnp.isin(block["value_of"], slots), self._disguised(pieces, keys[0]), pieces)
         tokens, pooled = Bert(self.shape, self.dtype, name="bert")(
             pieces, block["segments"], block["positions"], block["places"], block["firsts"], keys[1]
         )
 
         def head(name: str, x: Array, outputs: int, key: Array | None) -> Array:
             weight = self.param(f"{name}_weight", weight_init, (len(slots), x.shape[-1], outputs))
-            bias = self.param(f"{name}_bias", nn.initializers.zeros, (len(slots), 1, outputs))
-            return jnp.einsum("ti,sio->sto", dropout(x, self.config.dropout, key), weight) + bias
+            return jnp.einsum("ti,sio->sto", dropout(x, self.config.dropout, key), weight)
 
-        return block, (head("class", pooled, CLASSES, keys[2]), head("span", tokens, 2, keys[3]))
+        # The span head has none, since it would cancel out of a softmax over tokens.
+        bias = self.param("class_bias", nn.initializers.zeros, (len(slots), 1, CLASSES))
+        return block, (head("class", pooled, CLASSES, keys[2]) + bias, head("span", tokens, 2, keys[3]))
 
 
 class Network(nn.Module):

@@ -24,13 +24,14 @@ _NAMES = {
     "positions": "embeddings.position_embeddings",
     "norm": "embeddings.LayerNorm",
     "pooler": "pooler.dense",
-    **{name: f"attention.self.{name}" for name in ("query", "key", "value")},
+    "attention": "attention.self.query attention.self.key attention.self.value",
     "attended": "attention.output.dense",
     "attended_norm": "attention.output.LayerNorm",
     "inner": "intermediate.dense",
     "outer": "output.dense",
     "outer_norm": "output.LayerNorm",
 }
+"""Each module's source in a checkpoint; several are joined along their outputs."""
 
 
 def _file(encoder: str, *names: str) -> Path:
@@ -71,6 +72,8 @@ def _shape(encoder: str) -> Shape:
         "relative positions": config.get("position_embedding_type", "absolute") != "absolute",
         "causal attention": config.get("is_decoder"),
         f"the activation {shape.hidden_act}": shape.hidden_act not in ACTIVATIONS,
+        "sizes that do not fit together": shape.num_attention_heads < 1
+        or shape.hidden_size % shape.num_attention_heads,
         f"under {_LEAST_WINDOW} positions": shape.max_position_embeddings < _LEAST_WINDOW,
     }
     if any(unsupported.values()):
@@ -120,16 +123,20 @@ def with_weights(fresh: Params, encoder: str) -> Params:
 
         def loaded(path: tuple[str, ...], fresh: np.ndarray) -> np.ndarray:
             module, part = (path[0], "table") if len(path) == 1 else path[-2:]
-            name = f"{_NAMES[module]}.{'bias' if part == 'bias' else 'weight'}"
-            if module == "pooler" and name not in stored:
+            names = [f"{name}.{'bias' if part == 'bias' else 'weight'}" for name in _NAMES[module].split()]
+            if module == "pooler" and names[0] not in stored:
                 # A checkpoint for masked words or tagging has none.
                 return fresh
+            prefixes = [""]
             if path[0] == "layers":
                 layers = fresh.shape[-3 if part == "weight" else -2]
-                array = np.stack([stored[f"encoder.layer.{layer}.{name}"] for layer in range(layers)])
-            else:
-                array = stored[name]
-            array = array.mT if part == "weight" else array
+                prefixes = [f"encoder.layer.{layer}." for layer in range(layers)]
+            array = np.stack(
+                [np.concatenate([stored[prefix + name] for name in names]) for prefix in prefixes]
+            )
+            if part == "weight" and array.shape[1] > array.shape[2]:
+                array = array.mT
+            array = array if path[0] == "layers" else array[0]
             return np.ascontiguousarray(np.broadcast_to(array, fresh.shape), np.float32)
 
         return traverse_util.path_aware_map(loaded, fresh)
