@@ -24,7 +24,7 @@ lint: $(INSTALLED)-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy pin_jax configs
-	$(BIN)/shellcheck --external-sources launch/*.sh launch/*.sbatch .ci/run
+	$(BIN)/shellcheck --external-sources launch/*.sh launch/*.sbatch .ci/*
 
 bench: $(INSTALLED)-bench
 	@$(BIN)/pin-jax bench $(ARGS)

@@ -38,7 +38,7 @@ def _bert_dst() -> ConfigDict:
     model.shared_encoder = True
     model.dropout = 0.3
     model.value_dropout = 0.3
-    model.random_pieces = 0.0
+    model.random_pieces = 0.5
     model.repeated_values = False
     return model
 

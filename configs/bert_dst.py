@@ -14,8 +14,8 @@ _RECIPES = {
 def get_config(corpus: str = "") -> ConfigDict:
     config = base_config("bert_dst")
     config.data.path = corpus
-    config.train.update(batch_size=16, least_epochs=3, least_steps=500, shapes=3)
-    config.train.update(optimizer="adamw", learning_rate=1e-4, warmup=0.1, weight_decay=0.01)
+    config.train.update(batch_size=16, least_epochs=3, least_steps=600, shapes=3)
+    config.train.update(optimizer="adamw", learning_rate=7e-5, warmup=0.1, weight_decay=0.01)
     if corpus:
         if corpus not in _RECIPES:
             raise ValueError(f"there is a recipe for each of {', '.join(_RECIPES)}")

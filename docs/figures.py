@@ -8,7 +8,9 @@ import json
 import sys
 from pathlib import Path
 
+from pin_jax.folders import locate
 from pin_jax.report.curves import line_chart
+from pin_jax.training.metrics_log import read_metrics
 
 
 def speed(file: str) -> str:
@@ -30,7 +32,7 @@ def speed(file: str) -> str:
 
 def accuracy(*folders: str) -> str:
     def points(folder: Path) -> list[tuple[float, float]]:
-        lines = map(json.loads, (folder / "metrics.jsonl").read_text().splitlines())
+        lines = read_metrics(locate(folder))
         key = "dev_joint_accuracy"
         return [(line["seconds"] / 60, 100 * line[key]) for line in lines if key in line]
 

@@ -78,6 +78,7 @@ class Tracker:
         """A new conversation, which has already heard `history`."""
         records = [{"system": t.system, "user": t.user} if isinstance(t, Turn) else t for t in history]
         dialogue = own.read({"turns": records}, "history")
+        # At once, and not after the turns before the one that is too much.
         check_limits(dialogue, "history")
         conversation = Conversation(self._model.follower(self._params))
         for turn in dialogue.turns:

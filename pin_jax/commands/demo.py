@@ -4,7 +4,15 @@ import argparse
 from collections.abc import Iterator
 
 from pin_jax.commands import common, train
-from pin_jax.data.dialogue import Dialogue, State, filled
+from pin_jax.data.dialogue import Dialogue, State, Turn, filled
+
+_RAW = Dialogue(
+    (
+        Turn("Hi! I'm looking for a cheap Italian restaurant in the centre."),
+        Turn("Great, book it for 4 people at 6:30 p.m. on Friday.", "How about Zizzi Cambridge?"),
+        Turn("I also need a train to London Kings Cross on Saturday.", "Booked. Anything else?"),
+    )
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,4 +54,8 @@ def run(args: argparse.Namespace) -> int:
     longest = max(range(len(dialogues)), key=lambda index: len(dialogues[index].turns))
     print("\nOne test dialogue, with the state that the model tracks:")
     print("\n".join(_transcript(dialogues[longest], states[longest])))
+    bundled = load_model()
+    (tracked,) = common.predictor(bundled).predict(bundled.params, [_RAW])
+    print("\nA dialogue as people type it, tracked by the bundled MultiWOZ model:")
+    print("\n".join(_transcript(_RAW, tracked)))
     return 0

@@ -1,10 +1,8 @@
 """`pin-jax report`."""
 
 import argparse
-import json
 import logging
 from pathlib import Path
-from typing import Any
 
 from pin_jax.commands import common
 from pin_jax.errors import UserError
@@ -26,17 +24,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _metrics(model: str | None) -> list[dict[str, Any]]:
-    """A work folder's lines of metrics, without one that is still being written."""
-    from pin_jax.folders import locate, reported
-    from pin_jax.training.metrics_log import METRICS_FILE
-
-    if model is None or not (file := locate(model) / METRICS_FILE).exists():
-        return []
-    with reported(f"{file} is damaged"):
-        return [json.loads(line) for line in file.read_bytes().split(b"\n")[:-1] if line.strip()]
-
-
 def run(args: argparse.Namespace) -> None:
     if args.dialogues < 0:
         raise UserError("--dialogues must be 0 or more")
@@ -52,10 +39,12 @@ def run(args: argparse.Namespace) -> None:
 
     from pin_jax.data.whole_files import write_text
     from pin_jax.evaluation.scores import left_out, score
+    from pin_jax.folders import locate
     from pin_jax.report.analysis import analyse
     from pin_jax.report.browser import browsed
     from pin_jax.report.page import page
     from pin_jax.stored import load_model
+    from pin_jax.training.metrics_log import read_metrics
 
     stored = load_model(args.model)
     model, params, rules = stored.model, jax.device_put(stored.params), args.rules
@@ -69,7 +58,7 @@ def run(args: argparse.Namespace) -> None:
         score(dialogues, states, rules, model.slots),
         analyse(pairs, rules, model.values),
         model,
-        _metrics(args.model),
+        read_metrics(locate(args.model)) if args.model else [],
         [browsed(*pair, model.follower(params), model.slots, rules) for pair in pairs[: args.dialogues]],
         len(dialogues),
     )

@@ -47,6 +47,12 @@ def as_heard(dialogue: Dialogue) -> Dialogue:
     return replace(dialogue, turns=turns)
 
 
+def domain_and_name(slot: str) -> tuple[str, str]:
+    """The domain is empty for a slot that has none."""
+    domain, hyphen, name = slot.partition("-")
+    return (domain, name) if hyphen else ("", slot)
+
+
 def filled(state: State) -> State:
     """The state without the slots that are labelled with a literal `none`."""
     return {slot: value for slot, value in state.items() if value != NONE}

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pin_jax.data import multiwoz_labels
-from pin_jax.data.dialogue import DONTCARE, Dialogue, State, Turn, filled
+from pin_jax.data.dialogue import DONTCARE, Dialogue, State, Turn, domain_and_name, filled
 from pin_jax.data.json_input import STDIN, File, json_values
 from pin_jax.data.readers import own
 from pin_jax.data.readers.layouts import malformed
@@ -45,8 +45,9 @@ def _by_id(entries: Iterable[tuple[str, Any]]) -> Iterator[str]:
         yield f"{_json(name)}: {_json(value)}"
 
 
-def _domain_and_name(slot: str) -> list[str]:
-    return slot.split("-", 1) if "-" in slot else [_NO_DOMAIN, slot]
+def _domain_and_name(slot: str) -> tuple[str, str]:
+    domain, name = domain_and_name(slot)
+    return domain or _NO_DOMAIN, name
 
 
 def _by_domain(state: State, rename: Callable[[str], str]) -> dict[str, State]:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
 
-from pin_jax.data.dialogue import DONTCARE, NONE, Dialogue, State
+from pin_jax.data.dialogue import DONTCARE, NONE, Dialogue, State, domain_and_name
 from pin_jax.evaluation.scores import compare
 
 KINDS = ("missed", "spurious", "wrong value")
@@ -22,11 +22,6 @@ class Share:
 
 def _shares() -> defaultdict[str, Share]:
     return defaultdict(Share)
-
-
-def domain_and_name(slot: str) -> tuple[str, str]:
-    domain, hyphen, name = slot.partition("-")
-    return (domain, name) if hyphen else ("", slot)
 
 
 def error_kind(gold: State, predicted: State, slot: str) -> str:

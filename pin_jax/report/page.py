@@ -7,9 +7,10 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
+from pin_jax.data.dialogue import domain_and_name
 from pin_jax.evaluation.scores import Scores
 from pin_jax.models.interface import Model
-from pin_jax.report.analysis import KINDS, Analysis, Share, domain_and_name
+from pin_jax.report.analysis import KINDS, Analysis, Share
 from pin_jax.report.curves import line_chart
 
 Cell = str | int | Share

@@ -13,10 +13,22 @@ from tensorboardX.proto.event_pb2 import Event
 from tensorboardX.record_writer import RecordWriter
 from tensorboardX.summary import scalar
 
-from pin_jax.folders import is_remote, write_whole
+from pin_jax.folders import is_remote, reported, write_whole
 
 METRICS_FILE = "metrics.jsonl"
 EVENTS_PREFIX = "events.out.tfevents."
+
+
+def _parsed(content: bytes) -> list[dict[str, Any]]:
+    """The lines of metrics, without one that is still being written."""
+    return [json.loads(line) for line in content.split(b"\n")[:-1] if line.strip()]
+
+
+def read_metrics(workdir: epath.Path) -> list[dict[str, Any]]:
+    """An empty list for a folder that has no log."""
+    file = workdir / METRICS_FILE
+    with reported(f"{file} is damaged"):
+        return _parsed(file.read_bytes()) if file.exists() else []
 
 
 class MetricsLog:
@@ -41,7 +53,7 @@ class MetricsLog:
         self._events = RecordWriter(str(self._files[1]))
         self._events.write(Event(wall_time=time.time(), file_version="brain.Event:2").SerializeToString())
         self.length = len(kept)
-        lines = [json.loads(line) for line in kept.splitlines()]
+        lines = _parsed(kept)
         self._origin = time.time() - (lines[-1]["seconds"] if lines else 0)
         for line in lines:
             self._add_events(line)

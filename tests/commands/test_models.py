@@ -9,7 +9,7 @@ import sys
 import numpy as np
 import pytest
 
-from pin_jax import named_arrays, stored
+from pin_jax import UserError, named_arrays, stored
 from pin_jax.config import load_config
 from tests.training import runs
 from tests.training.runs import cli
@@ -112,6 +112,18 @@ def test_a_damaged_or_newer_model_gets_a_short_error(source, damage, message, tm
     assert not (tmp_path / "out").exists()
 
 
+def test_loading_runs_no_code_from_a_model(tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return open, (str(tmp_path / "sprung"), "w")
+
+    folder = shutil.copytree(exported(), tmp_path / "model")
+    np.savez(folder / "weights.npz", embeddings=np.array([Trap()]))
+    with pytest.raises(UserError, match="is damaged"):
+        stored.load_model(folder)
+    assert not (tmp_path / "sprung").exists()
+
+
 def test_an_export_and_a_run_never_overwrite_each_other(capsys):
     before = runs.snapshot(runs.finished_run()), runs.snapshot(exported())
     assert cli("export", f"--model={exported()}", f"--output={runs.finished_run()}") == 1
@@ -141,4 +153,5 @@ def test_the_demo_shows_a_score_and_a_dialogue_for_a_finished_run(monkeypatch, c
     assert cli("demo", f"--workdir={workdir}") == 0
     shown = capsys.readouterr().out
     assert "Joint accuracy" in shown
-    assert shown.count("User:") == shown.count("State:") == 6
+    assert shown.count("User:") == shown.count("State:") == 6 + 3
+    assert "restaurant-book time = 18:30" in shown.splitlines()[-1]

@@ -97,6 +97,7 @@ def woz(indifferent="dontcare"):
 def dstc2():
     labels = [[["food", "thai"], ["", ""]], [["request", "phone"], ["area", "west"]], [["food", "greek"]]]
     turns = [{"system_transcript": "Yes?", "transcript": "um", "turn_label": label} for label in labels]
+    turns[0]["asr"] = [["", 0.6], ["um", 0.4]]
     return {"dialogue_idx": 0, "dialogue": turns}
 
 

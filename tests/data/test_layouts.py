@@ -1,3 +1,4 @@
+import contextlib
 import copy
 import zipfile
 
@@ -83,6 +84,17 @@ def test_convlab_names_its_own_splits(tmp_path):
     )
     write_json(tmp_path / "data/ontology.json", {})
     assert list(ids(tmp_path)) == ["train", "dev", "test"]
+
+
+def test_an_archive_is_never_unpacked(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "inner").mkdir()
+    with zipfile.ZipFile(tmp_path / "inner" / "corpus.zip", "w") as archive:
+        archive.writestr("../train.jsonl", '{"turns": [{"user": "hello"}]}')
+        archive.writestr(f"{tmp_path}/planted.txt", "text")
+    with contextlib.suppress(UserError):
+        read_dialogues("inner/corpus.zip")
+    assert sorted(file.name for file in tmp_path.rglob("*")) == ["corpus.zip", "inner"]
 
 
 def test_woz_languages(tmp_path):

@@ -29,6 +29,7 @@ sys.exit(int(os.environ.get("PIN_JAX_PROCESS_ID") == os.environ.get("FAILING", "
 class Launcher:
     def __init__(self, folder):
         self.folder, self.record = folder, folder / "calls.jsonl"
+        folder.mkdir(exist_ok=True)
         self.record.touch()
         binaries = folder / "pin_jax" / ".venv" / "bin"
         binaries.mkdir(parents=True)

@@ -41,6 +41,8 @@ class BertDst:
         for name in ("dropout", "value_dropout"):
             if not 0 <= config[name] < 1:
                 raise UserError(f"model.{name} is {config[name]}; it must be at least 0 and under 1")
+        if not 0 <= config.random_pieces <= 1:
+            raise UserError(f"model.random_pieces is {config.random_pieces}; it must be from 0 to 1")
         self._config, self._assets, self.tuning = FrozenConfigDict(config), assets, tuning
         self.slots, self.text = tuple(assets["slots"]), assets["text"]
         self.values = frozenset(value for phrases in assets["phrases"].values() for value in phrases.values())

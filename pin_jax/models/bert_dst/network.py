@@ -11,7 +11,6 @@ from pin_jax.models.bert_dst.labels import CLASSES, CLEAR, SPAN
 from pin_jax.models.dropout import dropout
 from pin_jax.models.interface import Block
 
-_LOSS_WEIGHTS = {"class_loss": 0.8, "start_loss": 0.1, "end_loss": 0.1}
 _NEVER = -1e30
 
 
@@ -93,4 +92,4 @@ class Network(nn.Module):
         found = jnp.take_along_axis(outputs["bounds"], block["spans"], axis=0)
         found = -jnp.where(chosen[..., SPAN, None], found, 0).sum((0, 1)) / jnp.maximum(counts[2], 1)
         losses |= {"start_loss": found[0], "end_loss": found[1]}
-        return losses | {"loss": sum(_LOSS_WEIGHTS[name] * loss for name, loss in losses.items())}
+        return losses | {"loss": 0.8 * losses["class_loss"] + 0.1 * found.sum()}

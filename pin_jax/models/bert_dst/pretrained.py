@@ -66,8 +66,8 @@ def _shape(encoder: str) -> Shape:
         kind = config.get("model_type", "bert" if "type_vocab_size" in config else "unknown")
         if kind != "bert":
             raise UserError(f"{encoder} is not a BERT: its model type is {kind}; {_ADVICE}")
-        given = [field for field in dataclasses.fields(Shape) if field.name in config]
-        shape = Shape(**{field.name: type(field.default)(config[field.name]) for field in given})
+        usual = dataclasses.asdict(Shape())
+        shape = Shape(**{name: type(value)(config.get(name, value)) for name, value in usual.items()})
     unsupported = {
         "relative positions": config.get("position_embedding_type", "absolute") != "absolute",
         "causal attention": config.get("is_decoder"),
@@ -121,7 +121,7 @@ def with_weights(fresh: Params, encoder: str) -> Params:
             for name, array in load_file(file).items()
         }
 
-        def loaded(path: tuple[str, ...], fresh: np.ndarray) -> np.ndarray:
+        def loaded(path: tuple[Any, ...], fresh: np.ndarray) -> np.ndarray:
             module, part = (path[0], "table") if len(path) == 1 else path[-2:]
             names = [f"{name}.{'bias' if part == 'bias' else 'weight'}" for name in _NAMES[module].split()]
             if module == "pooler" and names[0] not in stored:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from pin_jax.data.dialogue import domain_and_name
 from pin_jax.models.interface import Params
 from pin_jax.models.pin.settings import Settings
 
@@ -37,7 +38,7 @@ class Weights(NamedTuple):
 
 
 def _name(slot: str) -> str:
-    return re.sub(r"[\s_]|^book", "", slot.split("-", 1)[-1])
+    return re.sub(r"[\s_]|^book", "", domain_and_name(slot)[1])
 
 
 def _kinship(slots: Sequence[str], old_slots: Sequence[str]) -> np.ndarray:

@@ -21,8 +21,8 @@ from tests.training.runs import cli
 
 
 def arguments(workdir, *more):
-    settings = f"data.path={runs.corpus()} model.encoder={encoder()} model.dropout=0.05 model.value_dropout=0 train.epochs=16"
-    settings += " train.learning_rate=2e-3 train.shapes=1"
+    settings = f"data.path={runs.corpus()} model.encoder={encoder()} model.dropout=0.05"
+    settings += " model.value_dropout=0 train.epochs=16 train.learning_rate=2e-3 train.shapes=1"
     overrides = [f"--config.{setting}" for setting in (*settings.split(), *more)]
     return ["train", "--config=bert_dst", f"--workdir={workdir}", *overrides]
 

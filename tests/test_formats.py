@@ -1,0 +1,37 @@
+"""Models that an earlier release stored. Never write the folders in `stored/` again: add a migration."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from pin_jax import Tracker
+from pin_jax.config import differences, load_config
+from pin_jax.description import FORMAT, Description
+from pin_jax.folders import locate
+from tests.training import runs
+
+STORED = Path(__file__).with_name("stored")
+
+
+def test_the_present_format_has_its_models():
+    assert (STORED / f"format-{FORMAT}").is_dir()
+
+
+@pytest.mark.parametrize("name", ["format-1/pin", "format-1/pin-run", "format-1/bert-dst"])
+def test_a_stored_model_answers_as_it_did(name):
+    conversation = Tracker.load(STORED / name).start()
+    for turn in json.loads((STORED / f"{name}.json").read_text()):
+        assert conversation.update(system=turn["system"], user=turn["user"]) == turn["state"]
+        assert conversation.confidence == pytest.approx(turn["confidence"], abs=1e-3)
+
+
+def test_a_stopped_run_carries_on(tmp_path):
+    folder = shutil.copytree(STORED / "format-1/pin-run", tmp_path / "run")
+    stored, stopped_at = Description.read(locate(folder)).config, runs.progress(folder).step
+    overrides = [f"--config.{key}={stored[key]}" for key in ("model.hidden_size", "train.epochs")]
+    overrides.append(f"--config.data.path={STORED / 'format-1/corpus.jsonl'}")
+    assert not differences(stored, load_config("pin", overrides))
+    assert runs.cli("train", "--config=pin", f"--workdir={folder}", *overrides) == 0
+    assert 0 < stopped_at < runs.progress(folder).step
