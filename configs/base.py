@@ -40,6 +40,7 @@ def _bert_dst() -> ConfigDict:
     model.value_dropout = 0.3
     model.random_pieces = 0.5
     model.repeated_values = False
+    model.known_values_only = False
     return model
 
 
@@ -62,7 +63,6 @@ def base_config(model: str = "pin") -> ConfigDict:
     train.init_from = ""
     train.word_vectors = ""
     train.char_ngrams = ""
-    train.asr = False
     train.rules = "exact"
     train.epochs = placeholder(int)
     train.least_epochs = 8

@@ -10,7 +10,6 @@ from tqdm import tqdm
 
 from pin_jax import hosts
 from pin_jax.data.corpus import training_corpus
-from pin_jax.data.dialogue import as_heard
 from pin_jax.description import Description
 from pin_jax.errors import UserError
 from pin_jax.evaluation.scores import left_out
@@ -49,7 +48,6 @@ def _train_in(folder: WorkFolder, config: ConfigDict) -> int:
     kept = [dialogue for dialogue in corpus.splits["train"] if not left_out(dialogue, config.train.rules)]
     if not kept:
         raise UserError(f"{config.data.path}: the trade rules leave no dialogue; set train.rules to exact")
-    kept = list(map(as_heard, kept)) if config.train.asr else kept
     corpus = replace(corpus, splits=corpus.splits | {"train": kept})
     model = fit_model(config.model, corpus, parent.model if parent else None)
     weights = start.first_weights(model, config, parent) if is_new else None

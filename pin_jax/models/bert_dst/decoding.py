@@ -1,6 +1,6 @@
 """From the outputs for a turn's windows to the state after it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,61 +10,77 @@ from pin_jax.data.text import TextRules
 from pin_jax.models.bert_dst.labels import ANY, KEEP, SPAN, Phrases
 from pin_jax.models.bert_dst.pieces import Window
 
+Span = tuple[float, int, int]
+"""A log-probability, and the first and last token."""
+
 
 class Verdict(NamedTuple):
-    """What a window does to a slot."""
+    """What a window does to a slot. The value `none` empties it."""
 
     probability: float
-    slot: int
-    kind: int
-    first: int = 0
-    last: int = 0
-    """A span's words, among the system's and the user's."""
+    slot: str
+    value: str
 
 
-def _best_span(window: Window, bounds: np.ndarray) -> tuple[float, int, int]:
-    """The likeliest that lies within one utterance and does not end before it starts."""
-    best = -np.inf, 0, 0
+def updated(state: State, verdicts: Iterable[Verdict]) -> tuple[State, dict[str, float]]:
+    """The next state, and the probability of each change. Among a turn's windows, the surest wins."""
+    surest = {verdict.slot: verdict for verdict in sorted(verdicts)}
+    state = state | {slot: verdict.value for slot, verdict in surest.items()}
+    ordered = {slot: value for slot, value in sorted(state.items()) if value != NONE}
+    return ordered, {slot: verdict.probability for slot, verdict in surest.items()}
+
+
+def _utterances(window: Window) -> Iterator[tuple[int, int]]:
     for start, stop in ((1, window.user_start - 1), (window.user_start, len(window.words) - 1)):
         if start < stop:
-            starts, ends = bounds[start:stop].T
-            scores = np.maximum.accumulate(starts) + ends
-            last = int(scores.argmax())
-            best = max(best, (float(scores[last]), start + int(starts[: last + 1].argmax()), start + last))
-    return best
+            yield start, stop
 
 
-def verdicts(window: Window, classes: np.ndarray, bounds: np.ndarray) -> list[Verdict]:
-    """From the log-probabilities of [slot, class] and of [token, slot, start or end]."""
-    found, kinds = [], classes.argmax(1)
-    for slot in np.flatnonzero(kinds != KEEP).tolist():
-        kind = int(kinds[slot])
-        score, first, last = _best_span(window, bounds[:, slot]) if kind == SPAN else (0, 0, 0)
-        if score > -np.inf:
-            words = window.words[[first, last]].tolist()
-            found.append(Verdict(float(np.exp(classes[slot, kind] + score)), slot, kind, *words))
-    return found
+def _likeliest_spans(window: Window, bounds: np.ndarray) -> Iterator[Span]:
+    """One for each utterance, which does not end before it starts."""
+    for start, stop in _utterances(window):
+        starts, ends = bounds[start:stop].T
+        scores = np.maximum.accumulate(starts) + ends
+        last = int(scores.argmax())
+        yield float(scores[last]), start + int(starts[: last + 1].argmax()), start + last
 
 
-class Updater:
-    """Applies verdicts to a state. A span is spelled as it was labelled in training, or else as typed."""
+class Decoder:
+    """A span is spelled as it was labelled in training, or else as typed."""
 
-    def __init__(self, slots: Sequence[str], phrases: Phrases, rules: TextRules) -> None:
-        self._slots, self._phrases, self._rules = slots, phrases, rules
+    def __init__(self, slots: Sequence[str], phrases: Phrases, rules: TextRules, known_only: bool) -> None:
+        self._slots, self._phrases, self._rules, self._known_only = slots, phrases, rules, known_only
+        self._most_words = {slot: 1 + max((p.count(" ") for p in phrases[slot]), default=0) for slot in slots}
 
-    def _value(self, verdict: Verdict, turn: Turn, normalised: bool) -> str:
-        if verdict.kind != SPAN:
-            return DONTCARE if verdict.kind == ANY else NONE
-        system, user = (self._rules.words(text, normalised) for text in (turn.system, turn.user))
-        words = (system + user)[verdict.first : verdict.last + 1]
-        known = self._phrases[self._slots[verdict.slot]].get(" ".join(words))
-        return known or self._rules.spell(words, [turn.system if verdict.first < len(system) else turn.user])
+    def _known_spans(self, slot: str, said: list[str], window: Window, bounds: np.ndarray) -> Iterator[Span]:
+        words = window.words.tolist()
+        for start, stop in _utterances(window):
+            for first in range(start, stop):
+                for last in range(first, stop):
+                    if words[last] - words[first] >= self._most_words[slot]:
+                        break
+                    if " ".join(said[words[first] : words[last] + 1]) in self._phrases[slot]:
+                        yield float(bounds[first, 0] + bounds[last, 1]), first, last
 
     def __call__(
-        self, state: State, found: Sequence[Verdict], turn: Turn, normalised: bool
-    ) -> tuple[State, dict[str, float]]:
-        """The next state, and the probability of each change. Among windows, the surest wins."""
-        surest = {self._slots[verdict.slot]: verdict for verdict in sorted(found)}
-        state = state | {slot: self._value(verdict, turn, normalised) for slot, verdict in surest.items()}
-        ordered = {slot: value for slot, value in sorted(state.items()) if value != NONE}
-        return ordered, {slot: verdict.probability for slot, verdict in surest.items()}
+        self, turn: Turn, normalised: bool, window: Window, classes: np.ndarray, bounds: np.ndarray
+    ) -> Iterator[Verdict]:
+        """From the log-probabilities of [slot, class] and of [token, slot, start or end]."""
+        for index in np.flatnonzero(classes.argmax(1) != KEEP).tolist():
+            slot, scores = self._slots[index], classes[index].tolist()
+            system, user = (self._rules.words(text, normalised) for text in (turn.system, turn.user))
+            if self._known_only:
+                spans = self._known_spans(slot, system + user, window, bounds[:, index])
+            else:
+                spans = _likeliest_spans(window, bounds[:, index])
+            score, first, last = max(spans, default=(-np.inf, 0, 0))
+            # It is one span that must be likelier than the other classes, not all spans together.
+            scores[SPAN] += score
+            kind = int(np.argmax(scores))
+            value = DONTCARE if kind == ANY else NONE
+            if kind == SPAN:
+                words = (system + user)[window.words[first] : window.words[last] + 1]
+                text = turn.system if first < window.user_start else turn.user
+                value = self._phrases[slot].get(" ".join(words)) or self._rules.spell(words, [text])
+            if kind != KEEP:
+                yield Verdict(float(np.exp(scores[kind])), slot, value)

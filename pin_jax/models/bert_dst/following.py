@@ -8,7 +8,7 @@ import numpy as np
 from pin_jax.data.dialogue import State, Turn
 from pin_jax.data.plan import Capacity
 from pin_jax.data.text import TextRules
-from pin_jax.models.bert_dst.decoding import Updater, verdicts
+from pin_jax.models.bert_dst.decoding import Decoder, updated
 from pin_jax.models.bert_dst.features import pack, tokens_of
 from pin_jax.models.bert_dst.labels import ANY, SPAN
 from pin_jax.models.bert_dst.pieces import Splitter, Window
@@ -30,9 +30,9 @@ class Following:
     """`Follower` for BERT-DST."""
 
     def __init__(
-        self, predict: Callable[[Block], Block], splitter: Splitter, update: Updater, rules: TextRules
+        self, predict: Callable[[Block], Block], splitter: Splitter, decoder: Decoder, rules: TextRules
     ) -> None:
-        self._predict, self._splitter, self._update, self._rules = predict, splitter, update, rules
+        self._predict, self._splitter, self._decoder, self._rules = predict, splitter, decoder, rules
         self._state: State = {}
         self._confidence: dict[str, float] = {}
         self._words = 0
@@ -45,8 +45,8 @@ class Following:
 
     def _take(self, turn: Turn, normalised: bool) -> Sequence[tuple[Window, np.ndarray, np.ndarray]]:
         read = list(self._read(turn, normalised))
-        found = [verdict for each in read for verdict in verdicts(*each)]
-        self._state, changed = self._update(self._state, found, turn, normalised)
+        found = [verdict for each in read for verdict in self._decoder(turn, normalised, *each)]
+        self._state, changed = updated(self._state, found)
         self._confidence |= changed
         return read
 

@@ -1,8 +1,7 @@
 """What each turn does to each slot, and which words say so, found from the labelled states."""
 
-import difflib
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from pin_jax.data.dialogue import DONTCARE, Dialogue, State, Turn, filled
@@ -15,10 +14,6 @@ UNLABELLED = -1
 
 Phrases = dict[str, dict[str, str]]
 """For each slot, the value that a phrase stands for. A phrase is words joined by spaces."""
-
-_LONGEST_PARAPHRASE = 3
-_LEAST_PRECISION = 0.6
-_LEAST_LIKENESS = 0.75
 
 
 class Change(NamedTuple):
@@ -39,70 +34,6 @@ def changes(dialogues: Iterable[Dialogue], rules: TextRules) -> Iterator[Change]
             if turn.state is not None:
                 system, user = (rules.words(text, dialogue.normalised) for text in (turn.system, turn.user))
                 yield Change(turn, dialogue.normalised, system, user, before, before := filled(turn.state))
-
-
-def _joined(words: Sequence[str]) -> str:
-    return f" {' '.join(words)} "
-
-
-def _short_phrases(words: list[str]) -> set[str]:
-    return {
-        " ".join(words[start : start + length])
-        for length in range(1, _LONGEST_PARAPHRASE + 1)
-        for start in range(len(words) - length + 1)
-    }
-
-
-def _paraphrases(slot: str, said_as: dict[str, str], turns: Sequence[Change]) -> dict[str, str]:
-    """Phrases of the user's that give the slot a value which nobody has said, and seldom do otherwise."""
-    unsaid: defaultdict[str, list[set[str]]] = defaultdict(list)
-    for turn in turns:
-        value = turn.after.get(slot, DONTCARE)
-        if value not in (DONTCARE, turn.before.get(slot)) and not any(
-            f" {said_as[value]} " in _joined(words) for words in (turn.user, turn.system)
-        ):
-            unsaid[value].append(_short_phrases(turn.user))
-    return dict(_chosen(slot, said_as, unsaid, turns)) if unsaid else {}
-
-
-def _chosen(
-    slot: str, said_as: dict[str, str], unsaid: dict[str, list[set[str]]], turns: Sequence[Change]
-) -> Iterator[tuple[str, str]]:
-    candidates = set().union(*(phrases for each in unsaid.values() for phrases in each))
-    uses: Counter[str] = Counter()
-    # A use beside the value itself, or after it has been given, speaks neither for nor against.
-    idle: Counter[tuple[str, str | None]] = Counter()
-    for turn in turns:
-        phrases, value = _short_phrases(turn.user) & candidates, turn.after.get(slot)
-        uses.update(phrases)
-        idle.update((phrase, value) for phrase in phrases)
-    for value, waiting in unsaid.items():
-        support = Counter(phrase for phrases in waiting for phrase in phrases)
-        alike = set(difflib.get_close_matches(said_as[value], support, len(support) or 1, _LEAST_LIKENESS))
-        good = [
-            phrase
-            for phrase, count in support.items()
-            if (count > 1 or phrase in alike)
-            and count
-            >= _LEAST_PRECISION * (count + uses[phrase] - idle[phrase, value] + (phrase not in alike))
-        ]
-        for phrase in sorted(good, key=lambda p: (p not in alike, -support[p], p.count(" "), -len(p), p)):
-            rest = [phrases for phrases in waiting if phrase not in phrases]
-            if len(waiting) - len(rest) > (phrase not in alike):
-                waiting = rest
-                yield phrase, value
-
-
-def fit_phrases(turns: Sequence[Change], slots: Sequence[str], rules: TextRules) -> Phrases:
-    """The labelled values under their own words, and the paraphrases that the turns show."""
-    phrases: Phrases = {}
-    for slot in slots:
-        counts = Counter(turn.after[slot] for turn in turns if turn.after.get(slot, DONTCARE) != DONTCARE)
-        # Of two spellings with the same words, the commoner comes last and wins.
-        values = sorted(counts, key=lambda value: (counts[value], value))
-        said_as = {value: " ".join(rules.value_words(value)) for value in values}
-        phrases[slot] = _paraphrases(slot, said_as, turns) | {said: value for value, said in said_as.items()}
-    return phrases
 
 
 class Label(NamedTuple):

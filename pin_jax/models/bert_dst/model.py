@@ -16,11 +16,12 @@ from pin_jax.data.text import text_rules
 from pin_jax.errors import UserError
 from pin_jax.models.bert_dst import pretrained
 from pin_jax.models.bert_dst.bert import Shape
-from pin_jax.models.bert_dst.decoding import Updater
+from pin_jax.models.bert_dst.decoding import Decoder
 from pin_jax.models.bert_dst.features import Labelled
 from pin_jax.models.bert_dst.following import Following, alone, widths
-from pin_jax.models.bert_dst.labels import Labeller, changes, fit_phrases
+from pin_jax.models.bert_dst.labels import Labeller, changes
 from pin_jax.models.bert_dst.network import Network
+from pin_jax.models.bert_dst.phrases import fit_phrases
 from pin_jax.models.bert_dst.pieces import Splitter
 from pin_jax.models.bert_dst.prediction import Prediction
 from pin_jax.models.interface import Block, Params
@@ -48,7 +49,7 @@ class BertDst:
         self.values = frozenset(value for phrases in assets["phrases"].values() for value in phrases.values())
         self._rules = text_rules(self.text)
         self._splitter = Splitter(assets["encoder"], self._rules)
-        self._update = Updater(self.slots, assets["phrases"], self._rules)
+        self._decoder = Decoder(self.slots, assets["phrases"], self._rules, config.known_values_only)
         shape = Shape(**assets["encoder"]["shape"])
         network = functools.partial(
             Network, self._config, shape, len(self.slots), self._splitter.unknown, assets["clears"]
@@ -81,7 +82,7 @@ class BertDst:
         return Labelled.of(changes(dialogues, self._rules), self.slots, self._splitter, labeller)
 
     def prediction_blocks(self, dialogues: Sequence[Dialogue], shards: int) -> Prediction:
-        return Prediction(dialogues, self._splitter, self._update, shards, self.tuning.prediction_pieces)
+        return Prediction(dialogues, self._splitter, self._decoder, shards, self.tuning.prediction_pieces)
 
     def _empty_block(self, width: int) -> Block:
         return alone(next(self._splitter.windows(Turn(""), False)), width)
@@ -91,7 +92,7 @@ class BertDst:
             for width in widths(self._splitter.longest):
                 self._predict.lower(params, self._empty_block(width)).compile()
             self._is_compiled = True
-        return Following(functools.partial(self._predict, params), self._splitter, self._update, self._rules)
+        return Following(functools.partial(self._predict, params), self._splitter, self._decoder, self._rules)
 
     def init(self, key: jax.Array) -> Params:
         return self._network.init(key, self._empty_block(8))["params"]

@@ -7,7 +7,7 @@ import numpy as np
 
 from pin_jax.data.dialogue import Dialogue, State, Turn
 from pin_jax.data.plan import Capacity
-from pin_jax.models.bert_dst.decoding import Updater, Verdict, verdicts
+from pin_jax.models.bert_dst.decoding import Decoder, Verdict, updated
 from pin_jax.models.bert_dst.features import pack, tokens_of
 from pin_jax.models.bert_dst.pieces import Splitter, Window
 from pin_jax.models.interface import Block
@@ -44,12 +44,13 @@ class Prediction:
         self,
         dialogues: Sequence[Dialogue],
         splitter: Splitter,
-        update: Updater,
+        decoder: Decoder,
         shards: int,
         block_tokens: int,
     ) -> None:
-        self._dialogues, self._update = dialogues, update
+        self._dialogues, self._decoder = dialogues, decoder
         self._windows: list[Window] = []
+        self._turns: list[tuple[Turn, bool]] = []
         self._members: dict[tuple[str, str, bool], range] = {}
         for dialogue in dialogues:
             for turn in dialogue.turns:
@@ -57,6 +58,7 @@ class Prediction:
                     start = len(self._windows)
                     self._windows += splitter.windows(turn, dialogue.normalised)
                     self._members[text] = range(start, len(self._windows))
+                    self._turns += [(turn, dialogue.normalised)] * len(self._members[text])
         self._verdicts: dict[int, list[Verdict]] = {}
         self._firsts = np.zeros(len(self._windows), int)
         self.rounds: list[tuple[Capacity, list[np.ndarray]]] = []
@@ -86,12 +88,14 @@ class Prediction:
     def decode(self, members: np.ndarray, outputs: Block) -> None:
         for member, classes in zip(members.tolist(), outputs["classes"], strict=False):
             bounds = outputs["bounds"][self._firsts[member] :]
-            self._verdicts[member] = verdicts(self._windows[member], classes, bounds)
+            self._verdicts[member] = list(
+                self._decoder(*self._turns[member], self._windows[member], classes, bounds)
+            )
 
     def _after(self, state: State, turn: Turn, normalised: bool) -> State:
         members = self._members[turn.system, turn.user, normalised]
         found = [verdict for member in members for verdict in self._verdicts[member]]
-        return self._update(state, found, turn, normalised)[0]
+        return updated(state, found)[0]
 
     def states(self) -> list[list[State]]:
         every = []

@@ -77,5 +77,5 @@ def lively_params(model):
     """Weights so large that outputs depend strongly on the text."""
     rng, shapes = np.random.default_rng(0), jax.eval_shape(model.init, jax.random.key(0))
     params = jax.tree.map(lambda leaf: rng.normal(0, 0.5, leaf.shape).astype(np.float32), shapes)
-    params["reader"]["class_bias"][..., SPAN] += 3
+    params["reader"]["class_bias"][..., SPAN] += 12
     return params

@@ -12,8 +12,9 @@ from pin_jax.data.corpus import Corpus, training_corpus
 from pin_jax.data.pipeline import pack_batch
 from pin_jax.data.row_plan import RowPlan
 from pin_jax.data.text import text_rules
-from pin_jax.models.bert_dst.decoding import Verdict, verdicts
-from pin_jax.models.bert_dst.labels import ANY, CLEAR, SPAN, UNLABELLED, Label, Labeller, changes, fit_phrases
+from pin_jax.models.bert_dst.decoding import Decoder, Verdict
+from pin_jax.models.bert_dst.labels import ANY, CLEAR, SPAN, UNLABELLED, Label, Labeller, changes
+from pin_jax.models.bert_dst.phrases import fit_phrases
 from pin_jax.models.bert_dst.pieces import Window
 from tests.models.bert_dst.small import WINDOW, small_model
 
@@ -71,11 +72,17 @@ def test_training_says_how_many_values_have_no_span(caplog):
         small_model(corpus_of(unsaid))[0].training_examples(unsaid)
 
 
-def test_a_span_lies_in_one_utterance_and_does_not_end_before_it_starts():
+@pytest.mark.parametrize(
+    ("known_only", "keep", "expected"),
+    [(False, 0.1, [(0.7 * 0.3 * 0.5, "C d")]), (False, 0.2, []), (True, 0.01, [(0.7 * 0.05 * 0.5, "Dee")])],
+)
+def test_a_span_lies_in_one_utterance_and_must_beat_the_other_classes(known_only, keep, expected):
     window = Window(np.zeros(7), np.array([-1, 0, 1, -1, 2, 3, -1]), 4)
     starts, ends = [0, 0.05, 0.6, 0, 0.3, 0.05, 0], [0, 0.4, 0.05, 0, 0.05, 0.5, 0]
-    bounds, classes = np.log(np.array([[starts], [ends]]).T + 1e-9), np.log([[0.1, 0.1, 0.7, 0.1]])
-    assert verdicts(window, classes, bounds) == [Verdict(pytest.approx(0.7 * 0.3 * 0.5), 0, SPAN, 2, 3)]
+    bounds, classes = np.log(np.array([[starts], [ends]]).T + 1e-9), np.log([[keep, 0.001, 0.7, 0.001]])
+    decoder = Decoder(["slot"], {"slot": {"d": "Dee"}}, RULES, known_only)
+    found = list(decoder(Turn("C d", "a b"), False, window, classes, bounds))
+    assert found == [Verdict(pytest.approx(probability), "slot", value) for probability, value in expected]
 
 
 def states_from_labels(model, dialogues):
