@@ -62,25 +62,32 @@ class Decoder:
                     if " ".join(said[words[first] : words[last] + 1]) in self._phrases[slot]:
                         yield float(bounds[first, 0] + bounds[last, 1]), first, last
 
+    def _span(
+        self, slot: str, turn: Turn, normalised: bool, window: Window, bounds: np.ndarray
+    ) -> tuple[float, str]:
+        """The best span's log-probability and value."""
+        said = [word for text in (turn.system, turn.user) for word in self._rules.words(text, normalised)]
+        known_only = self._known_only
+        spans = (
+            self._known_spans(slot, said, window, bounds) if known_only else _likeliest_spans(window, bounds)
+        )
+        if not (best := max(spans, default=None)):
+            return -np.inf, NONE
+        score, first, last = best
+        words = said[window.words[first] : window.words[last] + 1]
+        text = turn.system if first < window.user_start else turn.user
+        return score, self._phrases[slot].get(" ".join(words)) or self._rules.spell(words, [text])
+
     def __call__(
         self, turn: Turn, normalised: bool, window: Window, classes: np.ndarray, bounds: np.ndarray
     ) -> Iterator[Verdict]:
         """From the log-probabilities of [slot, class] and of [token, slot, start or end]."""
-        for index in np.flatnonzero(classes.argmax(1) != KEEP).tolist():
-            slot, scores = self._slots[index], classes[index].tolist()
-            system, user = (self._rules.words(text, normalised) for text in (turn.system, turn.user))
-            if self._known_only:
-                spans = self._known_spans(slot, system + user, window, bounds[:, index])
-            else:
-                spans = _likeliest_spans(window, bounds[:, index])
-            score, first, last = max(spans, default=(-np.inf, 0, 0))
-            # It is one span that must be likelier than the other classes, not all spans together.
-            scores[SPAN] += score
-            kind = int(np.argmax(scores))
-            value = DONTCARE if kind == ANY else NONE
+        kinds = classes.argmax(1)
+        for index in np.flatnonzero(kinds != KEEP).tolist():
+            slot, kind = self._slots[index], kinds[index]
+            score, value = 0.0, DONTCARE if kind == ANY else NONE
             if kind == SPAN:
-                words = (system + user)[window.words[first] : window.words[last] + 1]
-                text = turn.system if first < window.user_start else turn.user
-                value = self._phrases[slot].get(" ".join(words)) or self._rules.spell(words, [text])
-            if kind != KEEP:
-                yield Verdict(float(np.exp(scores[kind])), slot, value)
+                score, value = self._span(slot, turn, normalised, window, bounds[:, index])
+            # It is one span that must be likelier than keeping the value, not all spans together.
+            if classes[index, kind] + score > classes[index, KEEP]:
+                yield Verdict(float(np.exp(classes[index, kind] + score)), slot, value)

@@ -76,10 +76,10 @@ def test_training_says_how_many_values_have_no_span(caplog):
     ("known_only", "keep", "expected"),
     [(False, 0.1, [(0.7 * 0.3 * 0.5, "C d")]), (False, 0.2, []), (True, 0.01, [(0.7 * 0.05 * 0.5, "Dee")])],
 )
-def test_a_span_lies_in_one_utterance_and_must_beat_the_other_classes(known_only, keep, expected):
+def test_a_span_lies_in_one_utterance_and_must_be_likelier_than_keeping(known_only, keep, expected):
     window = Window(np.zeros(7), np.array([-1, 0, 1, -1, 2, 3, -1]), 4)
     starts, ends = [0, 0.05, 0.6, 0, 0.3, 0.05, 0], [0, 0.4, 0.05, 0, 0.05, 0.5, 0]
-    bounds, classes = np.log(np.array([[starts], [ends]]).T + 1e-9), np.log([[keep, 0.001, 0.7, 0.001]])
+    bounds, classes = np.log(np.array([[starts], [ends]]).T + 1e-9), np.log([[keep, 0.25, 0.7, 0.001]])
     decoder = Decoder(["slot"], {"slot": {"d": "Dee"}}, RULES, known_only)
     found = list(decoder(Turn("C d", "a b"), False, window, classes, bounds))
     assert found == [Verdict(pytest.approx(probability), "slot", value) for probability, value in expected]
