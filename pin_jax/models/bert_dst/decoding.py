@@ -48,7 +48,10 @@ def _likeliest_spans(window: Window, bounds: np.ndarray) -> Iterator[Span]:
 class Decoder:
     """A span is spelled as it was labelled in training, or else as typed."""
 
-    def __init__(self, slots: Sequence[str], phrases: Phrases, rules: TextRules, known_only: bool) -> None:
+    def __init__(
+        self, slots: Sequence[str], phrases: Phrases, rules: TextRules, known_only: bool, lower_case: bool
+    ) -> None:
+        self._lower_case = lower_case
         self._slots, self._phrases, self._rules, self._known_only = slots, phrases, rules, known_only
         self._most_words = {slot: 1 + max((p.count(" ") for p in phrases[slot]), default=0) for slot in slots}
 
@@ -76,7 +79,8 @@ class Decoder:
         score, first, last = best
         words = said[window.words[first] : window.words[last] + 1]
         text = turn.system if first < window.user_start else turn.user
-        return score, self._phrases[slot].get(" ".join(words)) or self._rules.spell(words, [text])
+        typed = self._rules.spell(words, [text])
+        return score, self._phrases[slot].get(" ".join(words), typed.lower() if self._lower_case else typed)
 
     def __call__(
         self, turn: Turn, normalised: bool, window: Window, classes: np.ndarray, bounds: np.ndarray

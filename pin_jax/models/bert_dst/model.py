@@ -21,7 +21,7 @@ from pin_jax.models.bert_dst.features import Labelled
 from pin_jax.models.bert_dst.following import Following, alone, widths
 from pin_jax.models.bert_dst.labels import Labeller, changes
 from pin_jax.models.bert_dst.network import Network
-from pin_jax.models.bert_dst.phrases import fit_phrases
+from pin_jax.models.bert_dst.phrases import fit_phrases, labels_drop_capitals
 from pin_jax.models.bert_dst.pieces import Splitter
 from pin_jax.models.bert_dst.prediction import Prediction
 from pin_jax.models.interface import Block, Params
@@ -49,7 +49,9 @@ class BertDst:
         self.values = frozenset(value for phrases in assets["phrases"].values() for value in phrases.values())
         self._rules = text_rules(self.text)
         self._splitter = Splitter(assets["encoder"], self._rules)
-        self._decoder = Decoder(self.slots, assets["phrases"], self._rules, config.known_values_only)
+        self._decoder = Decoder(
+            self.slots, assets["phrases"], self._rules, config.known_values_only, assets["lower_case"]
+        )
         shape = Shape(**assets["encoder"]["shape"])
         network = functools.partial(
             Network, self._config, shape, len(self.slots), self._splitter.unknown, assets["clears"]
@@ -70,6 +72,7 @@ class BertDst:
             "slots": list(corpus.slots),
             "text": corpus.text,
             "phrases": fit_phrases(turns, corpus.slots, rules),
+            "lower_case": labels_drop_capitals(turns),
             "clears": any(turn.before.keys() - turn.after.keys() for turn in turns),
             "encoder": encoder,
         }

@@ -65,3 +65,11 @@ def fit_phrases(turns: Sequence[Change], slots: Sequence[str], rules: TextRules)
     for slot, value in labels:
         phrases[slot][said_as[value]] = value
     return phrases
+
+
+def labels_drop_capitals(turns: Sequence[Change]) -> bool:
+    """Whether all values are labelled in lower case, though some were said with capitals."""
+    new = [(value, turn.turn.user) for turn in turns for _, value in turn.after.items() - turn.before.items()]
+    return all(value == value.lower() for value, _ in new) and any(
+        value in text.lower() and value not in text for value, text in new
+    )

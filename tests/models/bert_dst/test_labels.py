@@ -80,7 +80,7 @@ def test_a_span_lies_in_one_utterance_and_must_be_likelier_than_keeping(known_on
     window = Window(np.zeros(7), np.array([-1, 0, 1, -1, 2, 3, -1]), 4)
     starts, ends = [0, 0.05, 0.6, 0, 0.3, 0.05, 0], [0, 0.4, 0.05, 0, 0.05, 0.5, 0]
     bounds, classes = np.log(np.array([[starts], [ends]]).T + 1e-9), np.log([[keep, 0.25, 0.7, 0.001]])
-    decoder = Decoder(["slot"], {"slot": {"d": "Dee"}}, RULES, known_only)
+    decoder = Decoder(["slot"], {"slot": {"d": "Dee"}}, RULES, known_only, False)
     found = list(decoder(Turn("C d", "a b"), False, window, classes, bounds))
     assert found == [Verdict(pytest.approx(probability), "slot", value) for probability, value in expected]
 
@@ -114,6 +114,12 @@ def test_a_value_anywhere_in_a_long_turn_comes_back_as_typed(before, after, by_s
     model, _ = small_model(corpus_of([Dialogue((Turn("a", "", {"email": "a"}),))]))
     assert model.training_examples([Dialogue((turn,))]).tokens.lengths.max() <= WINDOW
     assert states_from_labels(model, [Dialogue((turn,))]) == [[turn.state]]
+
+
+@pytest.mark.parametrize(("said", "label", "new"), [("Thai", "thai", "cuban"), ("thai", "thai", "Cuban")])
+def test_a_new_value_loses_its_capitals_only_if_the_labels_did(said, label, new):
+    model, _ = small_model(corpus_of([Dialogue((Turn(said, "", {"food": label}),))]))
+    assert states_from_labels(model, [Dialogue((Turn("Cuban", "", {"food": new}),))]) == [[{"food": new}]]
 
 
 @pytest.mark.parametrize("source", ["sim-m/train.json", "sim-r/dev.json", "woz-2.0", "dstc2-clean.zip"])
