@@ -62,7 +62,9 @@ def run(line, home, variables):
     else:
         script, *rest = [word for word in (program, *arguments) if word not in ("sbatch", "--nodes=2")]
         launcher = Launcher(home / str(len(os.listdir(home))))
-        assert launcher(script.removeprefix("launch/"), *rest, SLURM_JOB_ID="1", SLURM_SUBMIT_DIR=str(ROOT)) == 0
+        assert (
+            launcher(script.removeprefix("launch/"), *rest, SLURM_JOB_ID="1", SLURM_SUBMIT_DIR=str(ROOT)) == 0
+        )
         assert launcher.calls()
 
 

@@ -2,6 +2,7 @@
 
 import collections
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import jax
@@ -9,10 +10,12 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
+from pin_jax import hardware
 from pin_jax.data.dialogue import Dialogue, State, as_heard
 from pin_jax.models.interface import Block, Model, Params, PredictionBlocks
 from pin_jax.models.sharding import own_shards, shard
 
+_MOST_THREADS = 8
 _STREAMED_CHARACTERS = 2**21
 """How much text `stream` holds at once; about 2,000 dialogues of MultiWOZ."""
 
@@ -23,6 +26,11 @@ class Predictor:
     def __init__(self, model: Model, mesh: Mesh) -> None:
         self._model, self._mesh = model, mesh
         self._replicated = NamedSharding(mesh, P())
+        # The library sets no device count, and one CPU device leaves cores idle unless rounds overlap.
+        overlap = mesh.devices.flat[0].platform == "cpu" and not mesh.is_multi_process
+        self._threads = (
+            min(max(1, len(hardware.usable_cores()) // mesh.size), _MOST_THREADS) if overlap else 1
+        )
         rows = P(*mesh.axis_names)
 
         def predict_step(params: Params, blocks: Block) -> Any:
@@ -43,23 +51,28 @@ class Predictor:
     def run(self, params: Params, work: PredictionBlocks) -> list[list[State]]:
         """Takes the work through its rounds."""
         params = jax.device_put(params, self._replicated)
-        running: collections.deque[tuple[list[np.ndarray], Any]] = collections.deque()
+        running: collections.deque[tuple[list[np.ndarray], Future[Any]]] = collections.deque()
+
+        def started(blocks: Block) -> Any:
+            outputs = self.step(params, blocks)
+            return jax.block_until_ready(outputs) if self._threads > 1 else outputs
 
         def finish_oldest() -> None:
-            shards, outputs = running.popleft()
-            outputs = jax.device_get(outputs)
+            shards, future = running.popleft()
+            outputs = jax.device_get(future.result())
             for index, members in enumerate(shards):
                 work.decode(members, {name: array[index] for name, array in outputs.items()})
 
-        for capacity, shards in work.rounds:
-            blocks = [work.pack(shards[index], capacity) for index in own_shards(self._mesh)]
-            stacked = jax.tree.map(lambda *arrays: np.stack(arrays), *blocks)
-            running.append((shards, self.step(params, shard(stacked, self._mesh))))
-            # The host decodes one round while the devices run the next.
-            if len(running) > 2:
+        with ThreadPoolExecutor(self._threads) as threads:
+            for capacity, shards in work.rounds:
+                blocks = [work.pack(shards[index], capacity) for index in own_shards(self._mesh)]
+                stacked = jax.tree.map(lambda *arrays: np.stack(arrays), *blocks)
+                running.append((shards, threads.submit(started, shard(stacked, self._mesh))))
+                # The host decodes one round while the devices run the next.
+                if len(running) > 1 + self._threads:
+                    finish_oldest()
+            while running:
                 finish_oldest()
-        while running:
-            finish_oldest()
         return work.states()
 
     def stream(self, params: Params, dialogues: Iterable[Dialogue]) -> Iterator[tuple[Dialogue, list[State]]]:
