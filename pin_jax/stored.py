@@ -61,8 +61,10 @@ def _without_folders(config: ConfigDict) -> ConfigDict:
     """An export is for sharing, so it names the files that it was made from but not where they were."""
     config = copy.deepcopy(config)
     config.update_from_flattened_dict({key: Path(config[key]).name for key in _PATH_KEYS if config[key]})
-    if Path(config.model.get("encoder", os.devnull)).expanduser().is_dir():
-        config.model.encoder = Path(config.model.encoder).name
+    # An encoder's name on Hugging Face has one slash at most, and is no folder here.
+    encoder = config.model.get("encoder", "")
+    if encoder and (len(Path(encoder).parts) > 2 or Path(encoder).expanduser().is_dir()):
+        config.model.encoder = Path(encoder).name
     return config
 
 

@@ -43,7 +43,7 @@ def as_heard(dialogue: Dialogue) -> Dialogue:
     """The dialogue that a tracker is given: with the recogniser's words, where it has them."""
     if all(turn.asr is None for turn in dialogue.turns):
         return dialogue
-    turns = tuple(turn if turn.asr is None else replace(turn, user=turn.asr) for turn in dialogue.turns)
+    turns = tuple(t if t.asr is None else replace(t, user=t.asr, asr=None) for t in dialogue.turns)
     return replace(dialogue, turns=turns)
 
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from pin_jax.data.dialogue import Dialogue, Turn
+from pin_jax.data.dialogue import Dialogue, Turn, as_heard
 from pin_jax.data.plain_text import words
 from pin_jax.errors import UserError
 
@@ -41,6 +41,8 @@ class Allowance(NamedTuple):
 def check_limits(dialogue: Dialogue, place: str) -> None:
     """Refuse a dialogue that is too large. Text with few enough characters needs no word count."""
     _check_turns(len(dialogue.turns), place)
+    if (heard := as_heard(dialogue)) is not dialogue:
+        check_limits(heard, place)
     if sum(len(turn.system) + len(turn.user) for turn in dialogue.turns) > MAX_UTTERANCE_WORDS:
         allowance = Allowance()
         for turn in dialogue.turns:

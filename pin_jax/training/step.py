@@ -90,6 +90,9 @@ def make_train_step(
     gradient = make_gradient(model, mesh)
     optimizer = make_optimizer(config.train, model.tuning.dtype)
     schedule = make_schedule(config.train, steps_per_epoch)
+    # There a select copies the moments, which triples the update's time. On two CPU devices, a branch is
+    # the slower by far.
+    is_one_cpu = mesh.size == 1 and mesh.devices.flat[0].platform == "cpu"
 
     def train_step(state: TrainState, batch: Batch) -> tuple[TrainState, Metrics]:
         key = jax.random.fold_in(jax.random.key(config.seed), state.step)
@@ -103,8 +106,11 @@ def make_train_step(
                 direction, moments = optimizer.update(clipped, state.optimizer, state.params)
                 return optax.tree.add_scale(state.params, -rate, direction), moments
 
-            # A select would make XLA copy the moments, instead of updating them in place.
-            params, moments = lax.cond(jnp.isfinite(norm), updated, lambda: (state.params, state.optimizer))
+            kept = state.params, state.optimizer
+            if is_one_cpu:
+                params, moments = lax.cond(jnp.isfinite(norm), updated, lambda: kept)
+            else:
+                params, moments = optax.tree.where(jnp.isfinite(norm), updated(), kept)
         metrics = {**losses, "gradient_norm": norm, "learning_rate": rate}
         return TrainState(state.step + 1, params, moments, state.rate_scale), metrics
 

@@ -97,6 +97,13 @@ def test_an_archive_is_never_unpacked(tmp_path, monkeypatch):
     assert sorted(file.name for file in tmp_path.rglob("*")) == ["corpus.zip", "inner"]
 
 
+def test_a_recogniser_s_words_count_towards_the_limits(tmp_path):
+    record = samples.dstc2()
+    record["dialogue"][0]["asr"][0][0] = "um " * 5001
+    with pytest.raises(UserError, match="the limit is 5,000"):
+        read_dialogues(write_json(tmp_path / "long.json", [record]))
+
+
 def test_woz_languages(tmp_path):
     for language in ("de", "it"):
         write_json(tmp_path / f"woz_train_{language}.json", [samples.woz() | {"dialogue_idx": language}])

@@ -21,7 +21,7 @@ from tests.bench.test_bench import needs_torch
 from tests.models.bert_dst.small import write_encoder
 from tests.training.runs import ROOT, cli
 
-PUBLISHED = os.environ.get("PIN_JAX_TEST_BERT", "google/bert_uncased_L-2_H-128_A-2")
+PUBLISHED = os.environ.get("PIN_JAX_TEST_BERT", "sentence-transformers/all-MiniLM-L6-v2")
 TURNS = [
     ("Which film would you like to see, and at what time?", "Amélie, at 6:15 p.m. in the Kinoplex"),
     ("Anything else?", "No, that's all: thanks! 谢谢"),
