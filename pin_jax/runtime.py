@@ -22,7 +22,7 @@ _XLA_FLAGS = {
 }
 # M_TRIM_THRESHOLD, M_MMAP_MAX and M_ARENA_MAX: one heap, which `free` never trims, serves every request.
 _MALLOC_OPTIONS = {-1: -1, -4: 0, -8: 1}
-_TRIM_SECONDS = 1
+_TRIM_SECONDS, _GLANCE_SECONDS = 1, 0.02
 logger = logging.getLogger(__name__)
 
 
@@ -45,7 +45,11 @@ def _release_holes() -> None:
     """Steps of different shapes leave holes in the heap, which would add up over a run."""
     while True:
         time.sleep(_TRIM_SECONDS)
-        ctypes.CDLL(None).malloc_trim(0)
+        before = time.process_time()
+        time.sleep(_GLANCE_SECONDS)
+        # While no step runs, its buffers are a hole too, which the next one would have to fault in again.
+        if time.process_time() - before > _GLANCE_SECONDS / 2:
+            ctypes.CDLL(None).malloc_trim(0)
 
 
 def _has_glibc() -> bool:
