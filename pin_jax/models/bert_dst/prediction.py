@@ -88,9 +88,8 @@ class Prediction:
     def decode(self, members: np.ndarray, outputs: Block) -> None:
         for member, classes in zip(members.tolist(), outputs["classes"], strict=False):
             bounds = outputs["bounds"][self._firsts[member] :]
-            self._verdicts[member] = list(
-                self._decoder(*self._turns[member], self._windows[member], classes, bounds)
-            )
+            (turn, normalised), window = self._turns[member], self._windows[member]
+            self._verdicts[member] = list(self._decoder(turn, normalised, window, classes, bounds))
 
     def _after(self, state: State, turn: Turn, normalised: bool) -> State:
         members = self._members[turn.system, turn.user, normalised]
