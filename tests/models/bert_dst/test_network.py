@@ -35,7 +35,8 @@ def block_of(model):
 def test_each_slot_of_the_unshared_model_has_an_encoder_to_itself():
     model, _ = small_model(shared_encoder=False)
     params, (block, _), predict = lively_params(model), block_of(model), jax.jit(model.predict)
-    before = predict(params, block)["classes"]
+    # Copied, since JAX may still be reading the weights that change next.
+    before = np.array(predict(params, block)["classes"])
     params["reader"]["bert"]["layers"]["inner"]["weight"][2] *= -1
     changed = np.abs(predict(params, block)["classes"] - before).max((0, 2)) > 0
     assert np.flatnonzero(changed).tolist() == [2]
