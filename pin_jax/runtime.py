@@ -1,18 +1,15 @@
 """JAX's global settings. Only commands change them, once, before the backend starts."""
 
-import ctypes
 import logging
 import os
-import platform
-import threading
-import time
 
 import jax
 from ml_collections import ConfigDict
 
-from pin_jax import hardware, hosts
+from pin_jax import hardware, heap, hosts
 from pin_jax.data.cache import cache_dir
 from pin_jax.errors import UserError
+from pin_jax.models import takes_device_per_core
 
 _FEWEST_EXAMPLES_A_DEVICE = 4
 # XLA aborts when a CPU device waits 40 seconds for another, as a short shard may for a long one.
@@ -20,9 +17,6 @@ _XLA_FLAGS = {
     "xla_cpu_collective_call_warn_stuck_timeout_seconds": 600,
     "xla_cpu_collective_call_terminate_timeout_seconds": 3600,
 }
-# M_TRIM_THRESHOLD, M_MMAP_MAX and M_ARENA_MAX: one heap, which `free` never trims, serves every request.
-_MALLOC_OPTIONS = {-1: -1, -4: 0, -8: 1}
-_TRIM_SECONDS, _GLANCE_SECONDS = 1, 0.02
 logger = logging.getLogger(__name__)
 
 
@@ -39,28 +33,6 @@ def _add_xla_flags() -> None:
     given = os.environ.get("XLA_FLAGS", "")
     added = [f"--{name}={value}" for name, value in _XLA_FLAGS.items() if name not in given]
     os.environ["XLA_FLAGS"] = " ".join([*added, given]).strip()
-
-
-def _release_holes() -> None:
-    """Steps of different shapes leave holes in the heap, which would add up over a run."""
-    while True:
-        time.sleep(_TRIM_SECONDS)
-        before = time.process_time()
-        time.sleep(_GLANCE_SECONDS)
-        # While no step runs, its buffers are a hole too, which the next one would have to fault in again.
-        if time.process_time() - before > _GLANCE_SECONDS / 2:
-            ctypes.CDLL(None).malloc_trim(0)
-
-
-def _has_glibc() -> bool:
-    return platform.libc_ver()[0] == "glibc"
-
-
-def _keep_freed_memory() -> None:
-    """XLA frees a CPU step's buffers, and faulting them in again would take a quarter of the next step."""
-    if _has_glibc():
-        for option, value in _MALLOC_OPTIONS.items():
-            ctypes.CDLL(None).mallopt(option, value)
 
 
 def _cache_compilation() -> None:
@@ -83,13 +55,14 @@ def _check_backend() -> None:
         )
 
 
-def start(batch_size: int | None = None, *, join: bool = False, trim: bool = False) -> None:
+def start(batch_size: int | None = None, *, join: bool = False) -> None:
     """Configure JAX, start its backend and name the devices.
 
     `batch_size` limits the number of CPU devices. With `join`, the process joins the others that a
     launcher has started with it, if there are any.
     """
-    _keep_freed_memory()
+    if hardware.cpu_requested() or not hardware.accelerators()[0]:
+        heap.tune()
     _add_xla_flags()
     _cache_compilation()
     processes = hosts.join() if join else 1
@@ -99,8 +72,6 @@ def start(batch_size: int | None = None, *, join: bool = False, trim: bool = Fal
     ):
         jax.config.update("jax_num_cpu_devices", cpu_device_count(batch_size, processes))
     _check_backend()
-    if trim and jax.default_backend() == "cpu" and _has_glibc():
-        threading.Thread(target=_release_holes, daemon=True).start()
     hosts.meet()
     spread = f" in {processes} processes" if processes > 1 else ""
     logger.info("Devices: %d x %s%s", jax.device_count(), jax.devices()[0].device_kind, spread)
@@ -108,9 +79,4 @@ def start(batch_size: int | None = None, *, join: bool = False, trim: bool = Fal
 
 def start_training(config: ConfigDict, *, join: bool = False) -> None:
     """`start`, as suits the model on a CPU."""
-    if config.model.name == "bert_dst":
-        # Its products are large enough for XLA's threads, and each device would repeat a costly update.
-        start(1, join=join)
-    else:
-        # Its shapes differ severalfold, and so leave large holes in the heap.
-        start(config.train.batch_size, join=join, trim=True)
+    start(config.train.batch_size if takes_device_per_core(config.model) else 1, join=join)

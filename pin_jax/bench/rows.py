@@ -1,5 +1,6 @@
 """The rows of the benchmark: which sides each one times, and the figures that it reports."""
 
+import functools
 import os
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -42,20 +43,20 @@ def _turns_of(sample: Sample) -> Turns:
     return as_turns(model, model.training_examples(dialogues_of(sample)), sample.device)
 
 
-def _rows(sample: Sample, turns: Turns) -> dict[str, Callable[[], _Row]]:
+def _rows(sample: Sample, turns: Callable[[], Turns]) -> dict[str, Callable[[], _Row]]:
     def sizes(on_cpu: int) -> tuple[int, ...]:
         return (on_cpu,) if sample.device == "cpu" else _SWEEP
 
     def baselines(function: str) -> dict[str, Side]:
-        side = Side(f"pytorch.trials.{function}", turns, sizes(_PAPER_BATCH), ("vectorised",))
+        side = Side(f"pytorch.trials.{function}", turns(), sizes(_PAPER_BATCH), ("vectorised",))
         return {
             "vectorised": side,
             "released": side._replace(batch_sizes=(_PAPER_BATCH,), arguments=("released",)),
         }
 
-    vectorised = baselines("train")["vectorised"]
-    if sample.device == "cuda":
-        vectorised = vectorised._replace(arguments=("vectorised", "bfloat16"))
+    def fastest_baseline() -> Side:
+        side = baselines("train")["vectorised"]
+        return side._replace(arguments=("vectorised", "bfloat16")) if sample.device == "cuda" else side
 
     def turn_latency() -> _Row:
         long = long_sample(sample)
@@ -77,7 +78,7 @@ def _rows(sample: Sample, turns: Turns) -> dict[str, Callable[[], _Row]]:
 
     return {
         "train_same_work": lambda: _Row(
-            f"The paper's objective on both sides: all slots, {turns.words:,} words, teacher-forced",
+            f"The paper's objective on both sides: all slots, {turns().words:,} words, teacher-forced",
             Side("trials.train", sample, sizes(_PAPER_BATCH), ("pin_paper",)),
             baselines("train"),
             "pin_paper",
@@ -85,7 +86,7 @@ def _rows(sample: Sample, turns: Turns) -> dict[str, Callable[[], _Row]]:
         "train_default": lambda: _Row(
             "The work differs: the pin recipe here, and the paper's objective in PyTorch",
             Side("trials.train", sample, sizes(load_config("pin").train.batch_size), ("pin",)),
-            {"vectorised": vectorised},
+            {"vectorised": fastest_baseline()},
             "pin",
         ),
         "evaluate": lambda: _Row(
@@ -141,7 +142,7 @@ def _label(side: Side) -> str:
     return " ".join([side.function.replace("trials.", ""), *side.arguments])
 
 
-def _report(name: str, row: _Row, timings: dict[str, Timing], turns: Turns) -> dict[str, Any]:
+def _report(name: str, row: _Row, timings: dict[str, Timing]) -> dict[str, Any]:
     ours = timings[_label(row.ours)]
     sides = {side: _figures(timings[_label(its)]) for side, its in row.sides().items()}
     if row.preset and ours.matrix_rate:
@@ -153,10 +154,10 @@ def _report(name: str, row: _Row, timings: dict[str, Timing], turns: Turns) -> d
         for side, its in row.baselines.items():
             timing = timings[_label(its)]
             sides[side]["flop_per_turn"] = passes * arithmetic.baseline(
-                turns, side, timing.batch_size, training
+                its.work, side, timing.batch_size, training
             )
             if timing.decoded:
-                sides[side]["agreement"] = agreement(turns, ours.decoded, timing.decoded)
+                sides[side]["agreement"] = agreement(its.work, ours.decoded, timing.decoded)
     best = max((sides[side]["median"] for side in row.baselines), default=None)
     figures = {"ours": ours.median, "baseline": best, "ratio": ours.median / best if best else None}
     return {"name": name, "unit": "turns/s", **figures, "work": row.work, "sides": sides}
@@ -173,7 +174,7 @@ def measure(
 ) -> list[dict[str, Any]]:
     """The named rows. `device` is cpu, cuda or tpu."""
     sample = choose_sample(corpus, _PAPER_BATCH if device == "cpu" else max(_SWEEP), hidden, words, device)
-    turns = _turns_of(sample)
+    turns = functools.cache(lambda: _turns_of(sample))
     rows = {name: row() for name, row in _rows(sample, turns).items() if name in names}
     if not with_baselines:
         rows = {name: row._replace(baselines={}) for name, row in rows.items()}
@@ -187,4 +188,4 @@ def measure(
     timings = {
         label: timing for group in groups.values() for label, timing in time_sides(group, profiles).items()
     }
-    return [_report(name, row, timings, turns) for name, row in rows.items()]
+    return [_report(name, row, timings) for name, row in rows.items()]

@@ -1,6 +1,7 @@
 """Which examples make each update, and the few shapes that hold them."""
 
 import math
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -57,17 +58,6 @@ class Epoch:
     rungs: list[Rung]
 
 
-def shuffled_batches(examples: Examples, batch_size: int, rng: np.random.Generator) -> list[np.ndarray]:
-    """Every example once, in batches of about one length, each from its longest example down."""
-    steps, words = examples.longest[:, :2].T
-    order = np.lexsort((words * rng.lognormal(0, 0.1, len(words)), steps))
-    batches = np.split(order, range(batch_size, len(order), batch_size))
-    return [
-        batch[np.argsort(-words[batch], kind="stable")]
-        for batch in (batches[i] for i in rng.permutation(len(batches)))
-    ]
-
-
 def deal(batch: np.ndarray, blocks: int) -> np.ndarray:
     """Deals a batch to and fro, which evens out the blocks. A row is a block, and -1 an empty place."""
     rounds = pad_rows(batch, np.array([len(batch)]), (1, -(-len(batch) // blocks) * blocks), -1)
@@ -76,7 +66,7 @@ def deal(batch: np.ndarray, blocks: int) -> np.ndarray:
     return rounds.T
 
 
-class Plan:
+class Plan(ABC):
     """The epochs of a run. The seed, the epoch and the batch size alone decide what is in a batch."""
 
     def __init__(
@@ -105,56 +95,17 @@ class Plan:
         examples = self._examples.augmented(rng)
         return examples, self._batches(examples, rng)
 
+    @abstractmethod
     def _batches(self, examples: Examples, rng: np.random.Generator) -> list[np.ndarray]:
-        return shuffled_batches(examples, self._batch_size, rng)
+        """Every example once. Each batch runs from its longest example down."""
 
-    def _summed(self, examples: Examples, batch: np.ndarray, microbatches: int) -> np.ndarray:
-        blocks = deal(batch, microbatches * self._shards)
-        return (examples.summed[blocks] * (blocks >= 0)[..., None]).sum(1).max(0)
-
+    @abstractmethod
     def _fit_ladder(self, examples: Examples, batches: list[np.ndarray], shapes: int) -> list[Rung]:
-        needs = np.array([examples.longest[batch].max(0) for batch in batches])
-        order = np.argsort(needs[:, 0] * needs[:, 1], kind="stable")
-        reach = np.maximum.accumulate(needs[order])
-        per_shard = math.ceil(self._batch_size / self._shards)
-        ladder = []
-        for end in best_cuts(reach[:, 0] * reach[:, 1], shapes):
-            # Other epochs pair and swap differently. The top rung has nothing above it to spill into.
-            slack = 1.25 if end == len(order) else 1.0
-            longest = (int(reach[end - 1, 0]), *_rounded(reach[end - 1, 1:] * slack))
-            fitting = max(1, self._block_words // longest[1])
-            microbatches = max(self._microbatches, math.ceil(per_shard / fitting))
-            summed = np.max([self._summed(examples, batches[i], microbatches) for i in order[:end]], axis=0)
-            if end == len(order):
-                summed = np.maximum(summed, self._heaviest_block(examples, microbatches))
-            capacity = Capacity(math.ceil(per_shard / microbatches), longest, _rounded(summed * slack))
-            ladder.append(Rung(microbatches, capacity))
-        return ladder
+        """At most `shapes` rungs, from the smallest up."""
 
-    def _heaviest_block(self, examples: Examples, microbatches: int) -> np.ndarray:
-        """The sums if the largest examples met in one batch."""
-        largest = np.argsort(-examples.summed, axis=0)[: self._batch_size].T
-        return np.max([self._summed(examples, batch, microbatches) for batch in largest], axis=0)
-
+    @abstractmethod
     def rung_for(self, examples: Examples, batch: np.ndarray) -> Rung:
         """The lowest rung that holds a batch, or else the top one, enlarged."""
-        longest = examples.longest[batch].max(0)
-
-        def holds(rung: Rung) -> bool:
-            return all(longest <= rung.capacity.longest) and all(
-                self._summed(examples, batch, rung.microbatches) <= rung.capacity.summed
-            )
-
-        rung = next(filter(holds, self.ladder), self.ladder[-1])
-        while not holds(rung):
-            places, (steps, *others), summed = rung.capacity
-            doubled = Capacity(places, (steps, *(2 * n for n in others)), tuple(2 * n for n in summed))
-            rung = Rung(rung.microbatches, doubled)
-        return rung
-
-
-def _rounded(sizes: np.ndarray) -> tuple[int, ...]:
-    return tuple(16 * max(1, math.ceil(size / 16)) for size in sizes)
 
 
 def best_cuts(costs: np.ndarray, most: int) -> list[int]:

@@ -19,6 +19,11 @@ def architecture_of(config: ConfigDict) -> dict[str, Any]:
     return {key: config[key] for key in _MODELS[config.name].architecture}
 
 
+def takes_device_per_core(config: ConfigDict) -> bool:
+    """Whether a model trains faster with a device for each CPU core than with XLA's threads."""
+    return _MODELS[config.name].device_per_core
+
+
 def fit_model(config: ConfigDict, corpus: Corpus, parent: Model | None = None) -> Model:
     """A model for the training split, from the `model` part of a config. It knows `parent`'s words too."""
     assets = _MODELS[config.name].fit_assets(config, corpus, parent.assets() if parent else None)

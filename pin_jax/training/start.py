@@ -11,6 +11,7 @@ from pin_jax.errors import UserError
 from pin_jax.models import architecture_of
 from pin_jax.models.interface import Model, Params
 from pin_jax.stored import StoredModel, load_model
+from pin_jax.training.step import seeded_weights
 
 logger = logging.getLogger(__name__)
 
@@ -42,7 +43,7 @@ def check_files(config: ConfigDict) -> None:
 
 def first_weights(model: Model, config: ConfigDict, parent: StoredModel | None) -> Params:
     """Host arrays, the same on every host."""
-    params = jax.device_get(jax.jit(model.init)(jax.random.key(config.seed)))
+    params = jax.device_get(seeded_weights(model, config))
     if parent:
         return model.inherit(params, parent.model, parent.params)
     return model.with_pretrained(params, config.train.word_vectors, config.train.char_ngrams)

@@ -36,11 +36,15 @@ class Batch(NamedTuple):
     """The denominators of the loss, over all blocks."""
 
 
+def seeded_weights(model: Model, config: ConfigDict) -> Params:
+    return jax.jit(model.init)(jax.random.key(config.seed))
+
+
 def initial_state(model: Model, config: ConfigDict, mesh: Mesh, params: Params = None) -> TrainState:
     """The state before step 0, with these weights or random ones; `jax.eval_shape` of this costs nothing."""
 
     def make(params: Params) -> TrainState:
-        params = params or model.init(jax.random.key(config.seed))
+        params = params or seeded_weights(model, config)
         return TrainState(jnp.int32(0), params, make_optimizer(config.train).init(params), jnp.float32(1))
 
     return jax.jit(make, out_shardings=NamedSharding(mesh, P()))(params)
@@ -85,14 +89,11 @@ def make_train_step(
     """The jitted step, which consumes the state that it is given.
 
     Its metrics are the model's losses, `gradient_norm` and `learning_rate`. Where the norm is not
-    finite, the step only counts: the weights and the optimiser stay as they were.
+    finite, the weights stay as they were, and the optimiser takes the gradient for zero.
     """
     gradient = make_gradient(model, mesh)
     optimizer = make_optimizer(config.train, model.tuning.dtype)
     schedule = make_schedule(config.train, steps_per_epoch)
-    # There a select copies the moments, which triples the update's time. On two CPU devices, a branch is
-    # the slower by far.
-    is_one_cpu = mesh.size == 1 and mesh.devices.flat[0].platform == "cpu"
 
     def train_step(state: TrainState, batch: Batch) -> tuple[TrainState, Metrics]:
         key = jax.random.fold_in(jax.random.key(config.seed), state.step)
@@ -100,17 +101,11 @@ def make_train_step(
         with jax.named_scope("optimizer"):
             norm = optax.tree.norm(grads)
             rate = schedule(state.step) * state.rate_scale
-
-            def updated() -> tuple[Params, Any]:
-                clipped = optax.tree.scale(jnp.minimum(1, config.train.clip_norm / norm), grads)
-                direction, moments = optimizer.update(clipped, state.optimizer, state.params)
-                return optax.tree.add_scale(state.params, -rate, direction), moments
-
-            kept = state.params, state.optimizer
-            if is_one_cpu:
-                params, moments = lax.cond(jnp.isfinite(norm), updated, lambda: kept)
-            else:
-                params, moments = optax.tree.where(jnp.isfinite(norm), updated(), kept)
+            # A select on the results would copy the moments, which triples the update's time on a CPU.
+            is_finite, scale = jnp.isfinite(norm), jnp.minimum(1, config.train.clip_norm / norm)
+            clipped = jax.tree.map(lambda array: jnp.where(is_finite, scale * array, 0), grads)
+            direction, moments = optimizer.update(clipped, state.optimizer, state.params)
+            params = optax.tree.add_scale(state.params, -rate * is_finite, direction)
         metrics = {**losses, "gradient_norm": norm, "learning_rate": rate}
         return TrainState(state.step + 1, params, moments, state.rate_scale), metrics
 

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pin_jax.data.dialogue import Dialogue, Turn
+from pin_jax.data.padded_plan import PaddedPlan
 from pin_jax.data.pipeline import host_batches, pack_batch
-from pin_jax.data.plan import Plan
 from pin_jax.data.text import text_rules
 from pin_jax.models.pin.features import ANY, Labelled
 from pin_jax.models.pin.prediction import plan_rounds
@@ -42,7 +42,7 @@ def examples(count, seed, swap=0.0):
 
 def plan_of(data, batch_size, shards=1, microbatches=1, shapes=4):
     sizes = {"shards": shards, "microbatches": microbatches, "shapes": shapes, "block_words": 512}
-    return Plan(data, seed=3, batch_size=batch_size, **sizes)
+    return PaddedPlan(data, seed=3, batch_size=batch_size, **sizes)
 
 
 @settings(max_examples=40, deadline=None, derandomize=True)

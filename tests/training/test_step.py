@@ -66,10 +66,13 @@ def test_bfloat16_learns_and_a_bad_gradient_reaches_no_weight(compiled):
         losses.append(float(metrics["loss"]))
     assert losses[-1] < 0.8 * losses[0]
     assert jax.tree.leaves(given.params)[0].is_deleted(), "the state is donated"
-    before = jax.tree.map(np.array, (state.params, state.optimizer))
+    before = jax.tree.map(np.array, state.params)
     state, metrics = step(state, batch._replace(counts=batch.counts * np.nan))
     assert np.isnan(metrics["gradient_norm"])
-    jax.tree.map(np.testing.assert_array_equal, (state.params, state.optimizer), before)
+    jax.tree.map(np.testing.assert_array_equal, state.params, before)
+    for _ in range(2):
+        state, metrics = step(state, batch)
+    assert float(metrics["loss"]) < losses[-1], "it has not reached the optimiser either"
 
 
 def test_both_steps_lower_for_accelerators():

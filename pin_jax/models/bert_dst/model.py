@@ -33,6 +33,8 @@ class BertDst:
 
     architecture = ("encoder", "shared_encoder")
     plan: type[Plan] = RowPlan
+    # Its products are large enough for XLA's threads, and each device would repeat a costly update.
+    device_per_core = False
     evidence = (
         "Choose a slot to see which words of this turn it takes for its value. Span and dontcare are the "
         "probabilities of those two classes; with neither, the slot keeps its value."

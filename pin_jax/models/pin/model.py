@@ -11,6 +11,7 @@ from ml_collections import ConfigDict, FrozenConfigDict
 
 from pin_jax.data.corpus import Corpus
 from pin_jax.data.dialogue import Dialogue
+from pin_jax.data.padded_plan import PaddedPlan
 from pin_jax.data.plan import Plan
 from pin_jax.data.text import text_rules
 from pin_jax.data.word_vectors import starting_vectors
@@ -43,7 +44,8 @@ class Pin:
     """See `pin_jax.models.interface.Model`."""
 
     architecture: tuple[str, ...] = ARCHITECTURE
-    plan = Plan
+    plan: type[Plan] = PaddedPlan
+    device_per_core = True
     evidence = (
         "Choose a slot to see where the first word of its value attends. Alpha is the share of that word "
         "which is generated rather than copied; beta is the system's share of the copy."
