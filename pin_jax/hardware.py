@@ -41,6 +41,11 @@ def usable_cores(root: Path = Path("/")) -> list[int]:
     return cores[: math.ceil(int(quota) / int(period))] if quota.isdigit() else cores
 
 
+def device_kind() -> str:
+    """What the work will run on: cpu, cuda or tpu."""
+    return "cpu" if cpu_requested() else accelerators()[0] or "cpu"
+
+
 def cpu_requested() -> bool:
     """Whether the user has told JAX to use the CPU."""
     return "cpu" in (os.environ.get("JAX_PLATFORMS", "").split(",")[0], os.environ.get("JAX_PLATFORM_NAME"))

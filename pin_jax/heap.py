@@ -8,6 +8,8 @@ import threading
 import time
 from pathlib import Path
 
+from pin_jax import hardware
+
 # M_TRIM_THRESHOLD, M_MMAP_MAX and M_ARENA_MAX: one heap, which `free` never trims, serves every request.
 _MALLOC_OPTIONS = {-1: -1, -4: 0, -8: 1}
 _MADV_HUGEPAGE = 14
@@ -37,9 +39,10 @@ def _tend(libc: ctypes.CDLL) -> None:
 def tune() -> None:
     """Keep freed memory, in huge pages, and hand it back only when the process outgrows its greatest need.
 
-    Faulting a step's buffers in again would take a quarter of the step. Other C libraries are left alone.
+    Faulting a step's buffers in again would take a quarter of the step. Other C libraries are left alone,
+    as is an accelerator's host.
     """
-    if platform.libc_ver()[0] == "glibc":
+    if platform.libc_ver()[0] == "glibc" and hardware.device_kind() == "cpu":
         libc = ctypes.CDLL(None)
         for option, value in _MALLOC_OPTIONS.items():
             libc.mallopt(option, value)

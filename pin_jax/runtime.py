@@ -61,8 +61,7 @@ def start(batch_size: int | None = None, *, join: bool = False) -> None:
     `batch_size` limits the number of CPU devices. With `join`, the process joins the others that a
     launcher has started with it, if there are any.
     """
-    if hardware.cpu_requested() or not hardware.accelerators()[0]:
-        heap.tune()
+    heap.tune()
     _add_xla_flags()
     _cache_compilation()
     processes = hosts.join() if join else 1

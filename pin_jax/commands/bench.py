@@ -25,7 +25,7 @@ def run(args: argparse.Namespace) -> None:
     names = [name.strip() for name in args.only.split(",")]
     if unknown := [name for name in names if name not in ROWS]:
         raise UserError(f"unknown row {unknown[0]!r}; choose from {', '.join(ROWS)}")
-    device = "cpu" if hardware.cpu_requested() else hardware.accelerators()[0] or "cpu"
+    device = hardware.device_kind()
     with_baselines = not args.no_baselines and device != "tpu"
     needed = ("torch", "transformers") if "bert_train" in names else ("torch",)
     if with_baselines and not all(map(importlib.util.find_spec, needed)):

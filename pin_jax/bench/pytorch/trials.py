@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from pin_jax import hardware
+from pin_jax import hardware, heap
 from pin_jax.bench.pytorch.batches import Batch, make_batch, make_batches
 from pin_jax.bench.pytorch.network import Network
 from pin_jax.bench.pytorch.released import Released
@@ -17,6 +17,8 @@ _NETWORKS = {"released": Released, "vectorised": Vectorised}
 
 
 def configure(training: bool) -> None:
+    # It speeds PyTorch up too, and the allocator is not what is compared.
+    heap.tune()
     torch.manual_seed(0)
     torch.set_num_threads(len(hardware.usable_cores()))
     # Denormal numbers slow a CPU down, and XLA flushes them too.
