@@ -1,8 +1,10 @@
 """Work folders in a bucket, for which a local folder stands in. Nothing here reaches the network."""
 
 import json
+import os
 import shutil
 import signal
+import tempfile
 import time
 from unittest import mock
 
@@ -23,6 +25,14 @@ def bucket(tmp_path, monkeypatch):
             module, "is_remote", lambda path: isinstance(path, epath.Path) and path.is_relative_to(tmp_path)
         )
     monkeypatch.setattr(lease, "LEASE_SECONDS", 1.5)
+
+    def upload(path, text):
+        """A bucket never shows half of an object."""
+        with tempfile.NamedTemporaryFile("w", dir=tmp_path.parent, delete=False) as file:
+            file.write(text)
+        os.replace(file.name, path)
+
+    monkeypatch.setattr(type(epath.Path(tmp_path)), "write_text", upload)
     return epath.Path(tmp_path)
 
 
