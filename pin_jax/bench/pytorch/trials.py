@@ -16,9 +16,10 @@ from pin_jax.bench.work import LATE_TURN, RUNS, Decoded, Trial, Turns
 _NETWORKS = {"released": Released, "vectorised": Vectorised}
 
 
-def configure(training: bool) -> None:
-    # It speeds PyTorch up too, and the allocator is not what is compared.
-    heap.tune()
+def configure(training: bool, as_released: bool = False) -> None:
+    # Our heap speeds PyTorch up too, so every baseline has it but that of the authors' code as it stands.
+    if not as_released:
+        heap.tune()
     torch.manual_seed(0)
     torch.set_num_threads(len(hardware.usable_cores()))
     # Denormal numbers slow a CPU down, and XLA flushes them too.
@@ -45,7 +46,7 @@ def trial_of(device: str, warm_up: Callable[[], object], run: Callable[[int], in
 
 
 def _network(work: Turns, kind: str, training: bool) -> Network:
-    configure(training)
+    configure(training, as_released=kind == "released")
     weights = random_weights(work.words, work.hidden, work.slots, work.slot_parts)
     return _NETWORKS[kind](weights, work.slots, work.slot_parts).to(work.device).train(training)
 
