@@ -8,7 +8,7 @@ PYTHON ?= $(or $(shell for python in python3 python3.13 python3.12 python3.11; d
 	$$python -c '$(SUITABLE)' 2>/dev/null && echo $$python && break; done), \
 	$(error pin_jax needs Python 3.11 or later; name one with PYTHON=/path/to/python))
 # tpu, cuda or nothing, by the machine's chips. `make ACCELERATOR=` installs for the CPU alone.
-ACCELERATOR ?= $(shell $(PYTHON) -B -c 'from pin_jax.hardware import accelerators; print(accelerators()[0])')
+ACCELERATOR ?= $(shell $(PYTHON) -B -c 'from pin_jax.runtime.hardware import accelerators; print(accelerators()[0])')
 INSTALLED := $(VENV)/installed-$(or $(ACCELERATOR),cpu)
 
 .PHONY: demo test lint bench install venv
@@ -24,6 +24,7 @@ lint: $(INSTALLED)-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy pin_jax configs
+	$(BIN)/lint-imports
 	$(BIN)/shellcheck --external-sources launch/*.sh launch/*.sbatch .ci/*
 
 bench: $(INSTALLED)-bench

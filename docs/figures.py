@@ -8,9 +8,9 @@ import json
 import sys
 from pathlib import Path
 
-from pin_jax.folders import locate
-from pin_jax.report.curves import line_chart
-from pin_jax.training.metrics_log import read_metrics
+from pin_jax.evaluation.report.curves import line_chart
+from pin_jax.runtime.folders import locate
+from pin_jax.storage.metrics_log import read_metrics
 
 
 def speed(file: str) -> str:

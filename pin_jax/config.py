@@ -3,7 +3,6 @@
 import ast
 import difflib
 import inspect
-import math
 import runpy
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -11,8 +10,10 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
-from pin_jax.configs.base import MODELS, base_config
+from pin_jax.configs.base import base_config
 from pin_jax.errors import UserError
+from pin_jax.models import model_class
+from pin_jax.ranges import NOT_NEGATIVE, POSITIVE, POSITIVE_OR_NONE, SHARE, Range, check_ranges, one_of
 
 FREE_KEYS = (
     "data.path",
@@ -34,26 +35,27 @@ _PARSERS: dict[type, tuple[Callable[[str], Any], str]] = {
     str: (str, "text"),
     tuple: (lambda text: tuple(ast.literal_eval(text)), "a tuple such as (1, 2)"),
 }
-_POSITIVE = (lambda value: 0 < value < math.inf, "above 0")
-_POSITIVE_OR_NONE = (lambda value: value is None or value > 0, "above 0, or None")
 # The batch size comes first, since the rate and the warm-up are computed from it.
-_LIMITS: dict[str, tuple[Callable[[Any], bool], str]] = {
-    "train.batch_size": _POSITIVE,
-    "train.epochs": _POSITIVE_OR_NONE,
-    "train.least_epochs": _POSITIVE,
-    "train.least_steps": _POSITIVE,
-    "train.learning_rate": _POSITIVE,
-    "train.warmup": (lambda value: 0 <= value <= 1, "a share of the run, from 0 to 1"),
-    "train.weight_decay": (lambda value: 0 <= value < math.inf, "0 or more"),
-    "train.clip_norm": (lambda value: value > 0, "above 0"),
-    "train.patience": _POSITIVE_OR_NONE,
-    "train.microbatches": _POSITIVE,
-    "train.shapes": (lambda value: 1 <= value <= 8, "from 1 to 8"),
-    "train.log_every": _POSITIVE,
-    "train.checkpoint_minutes": (lambda value: value >= 0, "0 or more"),
-    "train.rules": (lambda value: value in ("exact", "trade"), "exact or trade"),
-    "data.path": (bool, "set, with --config.data.path, to a file, a folder or a corpus name"),
-    "seed": (lambda value: 0 <= value < 2**31, "from 0 to 2147483647"),
+_RANGES = {
+    "train.batch_size": POSITIVE,
+    "train.epochs": POSITIVE_OR_NONE,
+    "train.least_epochs": POSITIVE,
+    "train.least_steps": POSITIVE,
+    "train.learning_rate": POSITIVE,
+    "train.pretrained_rate": NOT_NEGATIVE,
+    "train.warmup": SHARE._replace(wanted="a share of the run, from 0 to 1"),
+    "train.schedule": one_of("linear", "plateau"),
+    "train.optimizer": one_of("adamw", "muon", "adam"),
+    "train.weight_decay": NOT_NEGATIVE,
+    "train.clip_norm": Range(lambda value: value > 0, "above 0"),
+    "train.patience": POSITIVE_OR_NONE,
+    "train.microbatches": POSITIVE,
+    "train.shapes": Range(lambda value: 1 <= value <= 8, "from 1 to 8"),
+    "train.log_every": POSITIVE,
+    "train.checkpoint_minutes": Range(lambda value: value >= 0, "0 or more"),
+    "train.rules": one_of("exact", "trade", "sgd"),
+    "data.path": Range(bool, "set, with --config.data.path, to a file, a folder or a corpus name"),
+    "seed": Range(lambda value: 0 <= value < 2**31, "from 0 to 2147483647"),
 }
 
 
@@ -77,10 +79,7 @@ def _unknown(key: str, known: Sequence[str]) -> UserError:
 
 def _base_of(config: Mapping[str, Any]) -> ConfigDict:
     """The base config of the model that these settings name."""
-    name = config.get("model", {}).get("name", "pin")
-    if name not in MODELS:
-        raise UserError(f"model.name is {name!r}; this release has {' and '.join(MODELS)}")
-    return base_config(name)
+    return base_config(config.get("model", {}).get("name", "pin"))
 
 
 def _read(name: str) -> ConfigDict:
@@ -128,7 +127,7 @@ def _override(config: ConfigDict, key: str, text: str | None) -> None:
     if text is None and kind is not bool:
         raise UserError(f"{_PREFIX}{key} needs a value")
     parse, wanted = _PARSERS.get(kind, (ast.literal_eval, "a Python literal"))
-    optional = key in _keys(base := base_config()) and base[key] is None
+    optional = key in _keys(base := _base_of(config)) and base[key] is None
     try:
         parent[name] = None if optional and text == "None" else parse("true" if text is None else text)
     except (ValueError, KeyError, TypeError, SyntaxError):
@@ -140,10 +139,13 @@ def load_config(name: str, overrides: Sequence[str] = ()) -> ConfigDict:
     config = _read(name)
     for key, text in _assignments(overrides):
         _override(config, key, text)
-    for key, (holds, wanted) in _LIMITS.items():
-        if not holds(config[key]):
-            raise UserError(f"{key} must be {wanted}, not {config[key]!r}")
+    check_ranges(config, _RANGES)
     return config.lock()
+
+
+def batch_for_devices(config: ConfigDict) -> int:
+    """The batch size that decides how many CPU devices train; 1 where the model does better on threads."""
+    return config.train.batch_size if model_class(config.model.name).device_per_core else 1
 
 
 def restore_config(stored: Mapping[str, Any]) -> ConfigDict:

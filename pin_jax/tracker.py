@@ -12,16 +12,16 @@ from pin_jax.data.limits import Allowance, check_limits
 from pin_jax.data.readers import own
 from pin_jax.errors import UserError
 from pin_jax.evaluation.predictor import Predictor
-from pin_jax.models.interface import Follower, Model, Params
-from pin_jax.stored import load_model
-from pin_jax.training.mesh import make_mesh
+from pin_jax.models.interface import Model, Params, Stream
+from pin_jax.runtime.mesh import make_mesh
+from pin_jax.storage.stored_model import load_model
 
 
 class Conversation:
     """One dialogue in progress. It shares nothing that changes with any other."""
 
-    def __init__(self, follower: Follower) -> None:
-        self._follower, self._allowance, self._lock = follower, Allowance(), threading.Lock()
+    def __init__(self, stream: Stream) -> None:
+        self._stream, self._allowance, self._lock = stream, Allowance(), threading.Lock()
         self._turns: list[Turn] = []
         self._state: State = {}
         self._confidence: dict[str, float] = {}
@@ -34,7 +34,7 @@ class Conversation:
         turn = Turn(user, system)
         with self._lock:
             allowance = self._allowance.after(turn, "the conversation")
-            self._state, self._confidence = self._follower.hear(turn)
+            self._state, self._confidence = self._stream.update(turn)
             self._allowance = allowance
             self._turns.append(turn)
             return self.state
@@ -80,7 +80,7 @@ class Tracker:
         dialogue = own.read({"turns": records}, "history")
         # At once, and not after the turns before the one that is too much.
         check_limits(dialogue, "history")
-        conversation = Conversation(self._model.follower(self._params))
+        conversation = Conversation(self._model.stream(self._params))
         for turn in dialogue.turns:
             conversation.update(user=turn.user, system=turn.system)
         return conversation

@@ -8,7 +8,7 @@ import pytest
 
 from pin_jax import Dialogue, Tracker, read_dialogues, score
 from pin_jax.data.dialogue import Turn
-from pin_jax.stored import BUNDLED
+from pin_jax.storage.stored_model import BUNDLED
 
 # Model-labelled. None of these names is a value in MultiWOZ's training split.
 NEW_NAMES = [
@@ -52,7 +52,7 @@ def tracker():
 
 
 def test_it_is_small():
-    assert sum(file.stat().st_size for file in BUNDLED.iterdir()) < 25e6
+    assert sum(file.stat().st_size for file in (BUNDLED / "pin").iterdir()) < 25e6
 
 
 def test_new_names_and_times_are_copied_whole(tracker):

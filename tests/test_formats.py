@@ -8,8 +8,8 @@ import pytest
 
 from pin_jax import Tracker
 from pin_jax.config import differences, load_config
-from pin_jax.description import FORMAT, Description
-from pin_jax.folders import locate
+from pin_jax.runtime.folders import locate
+from pin_jax.storage.metadata import FORMAT, ModelMetadata
 from tests.training import runs
 
 STORED = Path(__file__).with_name("stored")
@@ -29,7 +29,7 @@ def test_a_stored_model_answers_as_it_did(name):
 
 def test_a_stopped_run_carries_on(tmp_path):
     folder = shutil.copytree(STORED / "format-1/pin-run", tmp_path / "run")
-    stored, stopped_at = Description.read(locate(folder)).config, runs.progress(folder).step
+    stored, stopped_at = ModelMetadata.read(locate(folder)).config, runs.progress(folder).step
     overrides = [f"--config.{key}={stored[key]}" for key in ("model.hidden_size", "train.epochs")]
     overrides.append(f"--config.data.path={STORED / 'format-1/corpus.jsonl'}")
     assert not differences(stored, load_config("pin", overrides))

@@ -7,7 +7,7 @@ import pytest
 # Each buffer is too large for the holes that the ones before it left, and an untouched one stays after it.
 PROGRAM = """
 import ctypes, time
-from pin_jax import heap
+from pin_jax.runtime import heap
 
 libc = ctypes.CDLL(None)
 libc.malloc.restype = ctypes.c_void_p

@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from pin_jax import hardware, runtime
 from pin_jax.errors import UserError
+from pin_jax.runtime import hardware, startup
 
 
 def write(root, files):
@@ -42,14 +42,15 @@ def test_cores_follow_affinity_and_quota(tmp_path, monkeypatch):
 )
 def test_a_cpu_device_gets_at_least_four_dialogues(batch_size, processes, devices, monkeypatch):
     monkeypatch.setattr(hardware, "usable_cores", lambda: list(range(16)))
-    assert runtime.cpu_device_count(batch_size, processes) == devices
+    assert startup.cpu_device_count(batch_size, processes) == devices
 
 
 @pytest.mark.parametrize(("chosen", "devices"), [({}, 3), ({"JAX_NUM_CPU_DEVICES": "5"}, 5)])
 def test_a_command_takes_every_core_unless_the_user_chose(chosen, devices):
     program = (
-        "import jax; from pin_jax import hardware, runtime; hardware.usable_cores = lambda: [0, 1, 2]; "
-        "runtime.start(); print(jax.device_count('cpu'))"
+        "import jax; from pin_jax.runtime import hardware, startup; "
+        "hardware.usable_cores = lambda: [0, 1, 2]; "
+        "startup.start(); print(jax.device_count('cpu'))"
     )
     environment = {
         name: value for name, value in os.environ.items() if name != "JAX_NUM_CPU_DEVICES"
@@ -62,6 +63,6 @@ def test_the_cpu_is_used_beside_an_accelerator_only_on_request(monkeypatch):
     monkeypatch.setattr("jax.default_backend", lambda: "cpu")
     monkeypatch.delenv("JAX_PLATFORMS", raising=False)
     with pytest.raises(UserError, match=r"\[cuda\]"):
-        runtime.start()
+        startup.start()
     monkeypatch.setenv("JAX_PLATFORMS", "cpu")
-    runtime.start()
+    startup.start()

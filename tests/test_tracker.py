@@ -12,9 +12,9 @@ import jax
 import pytest
 
 from pin_jax import Dialogue, Tracker, Turn, UserError
-from pin_jax.commands.chat import shown
-from pin_jax.stored import StoredModel, export_model
-from tests.models.small import EXTENSIONS, corpus, lively_params, small_model
+from pin_jax.cli.chat import shown
+from pin_jax.storage.stored_model import StoredModel, export_model
+from tests.models.pin.small import EXTENSIONS, corpus, lively_params, small_model
 from tests.training.runs import cli
 
 HOSTILE = '</script><img src=x onerror="alert(1)">'

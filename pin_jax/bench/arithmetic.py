@@ -22,15 +22,15 @@ def decoded_lengths(gates: np.ndarray, lengths: np.ndarray) -> np.ndarray:
 
 
 def ours(model: Pin, data: Labelled, training: bool) -> float:
-    settings, speech = model.settings, data.speech
-    hidden, slots, words = settings.config.hidden_size, len(model.slots), len(speech.ids)
+    settings, tokenized = model.settings, data.tokenized
+    hidden, slots, words = settings.config.hidden_size, len(model.slots), len(tokenized.ids)
     steps = data.values.lengths[data.labels.values]
     if not training:
         steps = decoded_lengths(data.gates(data.labels.values), steps)
-    by_user = np.repeat(np.arange(speech.utterances.values.size) % 2, speech.utterances.values.ravel())
-    distinct = len(np.unique(2 * speech.ids + by_user))
+    by_user = np.repeat(np.arange(tokenized.utterances.values.size) % 2, tokenized.utterances.values.ravel())
+    distinct = len(np.unique(2 * tokenized.ids + by_user))
     projected = words if training and settings.config.dropout_per_occurrence else distinct
-    turns = np.split(speech.utterances.values.sum(1), speech.utterances.offsets[1:-1])
+    turns = np.split(tokenized.utterances.values.sum(1), tokenized.utterances.offsets[1:-1])
     memory = np.concatenate([np.cumsum(said) for said in turns])
 
     encoder = 2 * (3 * words + projected) * _gru_map(hidden) + 2 * hidden * words * (slots + 10)

@@ -10,11 +10,10 @@ from pin_jax.bench.sample import dialogues_of
 from pin_jax.bench.trials import bench_mesh, training_trial
 from pin_jax.bench.work import BertTurns, Sample, Trial
 from pin_jax.config import load_config
-from pin_jax.data.text import text_rules
-from pin_jax.models.bert_dst.bert import Shape
+from pin_jax.data.text.rules import text_rules
 from pin_jax.models.bert_dst.model import BertDst
 from pin_jax.models.bert_dst.pieces import SPECIAL_PIECES
-from pin_jax.models.tuning import tuning_for
+from pin_jax.models.transformer.encoder import Shape
 from pin_jax.training.feed import Feed
 
 _HEAD_SIZE = 64
@@ -35,7 +34,7 @@ def _model(sample: Sample, precision: str) -> tuple[BertDst, ConfigDict]:
     }
     corpus = dataclasses.replace(sample.corpus, splits={"train": dialogues})
     assets = BertDst.fit_assets(config.model, corpus, {"encoder": encoder})
-    return BertDst(config.model, assets, tuning_for(sample.device, precision)), config
+    return BertDst(config.model, assets, sample.device), config
 
 
 def bert_turns(sample: Sample) -> BertTurns:

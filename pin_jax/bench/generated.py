@@ -4,7 +4,7 @@ import numpy as np
 
 from pin_jax.data.corpus import Corpus
 from pin_jax.data.dialogue import Dialogue, State, Turn
-from pin_jax.data.multiwoz_labels import SLOTS
+from pin_jax.data.text.multiwoz_labels import SLOTS
 
 _DIALOGUES_BY_TURNS = (
     *(0, 10, 122, 576, 850, 854, 1003, 1253, 1187, 875, 490, 331),

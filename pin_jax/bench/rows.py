@@ -14,7 +14,7 @@ from pin_jax.bench.sample import PAPER_WORDS, as_turns, choose_sample, dialogues
 from pin_jax.bench.work import LATE_TURN, Decoded, Sample, Turns
 from pin_jax.config import load_config
 from pin_jax.data.corpus import Corpus
-from pin_jax.models.tuning import tuning_for
+from pin_jax.models.interface import operand_dtype
 
 _PAPER_BATCH = 32
 _FILE_DIALOGUES = 1000
@@ -69,7 +69,7 @@ def _rows(sample: Sample, turns: Callable[[], Turns]) -> dict[str, Callable[[], 
 
     def bert_train() -> _Row:
         few = sample._replace(members=sample.members[:_BERT_DIALOGUES]) if sample.device == "cpu" else sample
-        size, precision = _BERT_BATCHES[sample.device != "cpu"], tuning_for(sample.device, "auto").dtype
+        size, precision = _BERT_BATCHES[sample.device != "cpu"], operand_dtype("auto", sample.device)
         return _Row(
             f"BERT-DST on BERT-base, {size} turns an update; PyTorch pads each batch to its longest",
             Side("bert.train", few, (size,), (precision,)),

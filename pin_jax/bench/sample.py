@@ -10,7 +10,6 @@ from pin_jax.data.dialogue import Dialogue
 from pin_jax.errors import UserError
 from pin_jax.models.pin.features import Labelled
 from pin_jax.models.pin.model import Pin
-from pin_jax.models.tuning import tuning_for
 
 PAPER_WORDS = 18_311
 
@@ -47,11 +46,11 @@ def model_for(sample: Sample, preset: str) -> tuple[Pin, ConfigDict]:
         assets["vocabulary"] += [
             f"<filler {word}>" for word in range(len(assets["vocabulary"]), sample.words)
         ]
-    return Pin(config.model, assets, tuning_for(sample.device, config.model.precision)), config
+    return Pin(config.model, assets, sample.device), config
 
 
 def as_turns(model: Pin, data: Labelled, device: str) -> Turns:
-    utterances = iter(np.split(data.speech.ids, np.cumsum(data.speech.utterances.values)))
+    utterances = iter(np.split(data.tokenized.ids, np.cumsum(data.tokenized.utterances.values)))
     targets = [words.tolist() for words in np.split(data.values.values, data.values.offsets[1:-1])]
     examples = (
         Example(
@@ -62,7 +61,7 @@ def as_turns(model: Pin, data: Labelled, device: str) -> Turns:
         )
         for labels in data.labels.values
     )
-    dialogues = [[next(examples) for _ in range(turns)] for turns in data.speech.turns]
+    dialogues = [[next(examples) for _ in range(turns)] for turns in data.tokenized.turns]
     settings = model.settings
     return Turns(
         dialogues, model.slots, settings.slot_parts, settings.config.hidden_size, settings.words, device

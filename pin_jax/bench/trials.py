@@ -14,26 +14,27 @@ import numpy as np
 from jax.sharding import Mesh
 from ml_collections import ConfigDict
 
-from pin_jax import runtime
 from pin_jax.bench.arithmetic import decoded_lengths
 from pin_jax.bench.sample import dialogues_of, model_for
 from pin_jax.bench.weights import from_pytorch, random_weights
 from pin_jax.bench.work import Decoded, Sample, Trial
+from pin_jax.config import batch_for_devices
+from pin_jax.data.batching.pipeline import pack_batch
+from pin_jax.data.batching.plan import Capacity, Epoch
 from pin_jax.data.corpus import stream_dialogues
 from pin_jax.data.dialogue import Dialogue
-from pin_jax.data.pipeline import pack_batch
-from pin_jax.data.plan import Capacity, Epoch
 from pin_jax.data.readers.own import as_record
 from pin_jax.evaluation.prediction_files import write_predictions
 from pin_jax.evaluation.predictor import Predictor
 from pin_jax.models.interface import Block, Model, Params
+from pin_jax.models.matmul import matmul
 from pin_jax.models.pin.features import Labelled
-from pin_jax.models.pin.following import Following
 from pin_jax.models.pin.model import Pin
-from pin_jax.models.products import product
-from pin_jax.stored import load_model
+from pin_jax.models.pin.streaming import Streaming
+from pin_jax.runtime import startup
+from pin_jax.runtime.mesh import make_mesh, replicate
+from pin_jax.storage.stored_model import load_model
 from pin_jax.training.feed import Feed
-from pin_jax.training.mesh import make_mesh, replicate
 from pin_jax.training.step import initial_state, make_train_step
 
 _PIPELINE_EPOCHS = 4
@@ -41,10 +42,7 @@ _PIPELINE_EPOCHS = 4
 
 def bench_mesh(device: str, training: ConfigDict | None = None) -> Mesh:
     """Every core, or the whole TPU; but one GPU, which is what the baselines use."""
-    if training:
-        runtime.start_training(training)
-    else:
-        runtime.start()
+    startup.start(batch_for_devices(training) if training else None)
     return make_mesh(jax.devices()[:1] if device == "cuda" else None)
 
 
@@ -55,7 +53,7 @@ def _matrix_rate(mesh: Mesh, dtype: str) -> float:
     @jax.jit
     def powers(matrix: jax.Array) -> jax.Array:
         def times(_: int, x: jax.Array) -> jax.Array:
-            return (product("ij,jk->ik", x, matrix, dtype) / size).astype(dtype)
+            return (matmul("ij,jk->ik", x, matrix, dtype) / size).astype(dtype)
 
         return jax.lax.fori_loop(0, repeats, times, matrix)
 
@@ -92,7 +90,7 @@ def training_trial(model: Model, config: ConfigDict, mesh: Mesh, feed: Feed, epo
             raise FloatingPointError("the timed step's gradient is not finite")
         return int(epoch.examples.counts[np.concatenate(epoch.batches), 0].sum())
 
-    return _trial(mesh, run, model.tuning.dtype)
+    return _trial(mesh, run, model.dtype)
 
 
 def train(sample: Sample, size: int, preset: str) -> Trial:
@@ -105,7 +103,7 @@ def train(sample: Sample, size: int, preset: str) -> Trial:
     members = np.array(sample.members)
     members = members[np.argsort(-examples.longest[members, 1])]
     chunks = np.split(members, range(size, len(members), size))
-    epoch = Epoch(examples, chunks, [feed.plan.rung_for(examples, chunk) for chunk in chunks])
+    epoch = Epoch(examples, chunks, [feed.plan.bucket_for(examples, chunk) for chunk in chunks])
     return training_trial(model, config, mesh, feed, epoch)
 
 
@@ -147,7 +145,7 @@ def evaluate(sample: Sample, size: int) -> Trial:
     def run() -> int:
         return sum(map(len, predictor.run(params, Forced())))
 
-    return _trial(mesh, run, model.tuning.dtype)._replace(decoded=lambda: decoded)
+    return _trial(mesh, run, model.dtype)._replace(decoded=lambda: decoded)
 
 
 def one_turn(sample: Sample, size: int, number: str) -> Trial:
@@ -156,17 +154,17 @@ def one_turn(sample: Sample, size: int, number: str) -> Trial:
     params = jax.device_put(weights)
 
     def answer(dialogue: Dialogue) -> Callable[[], object]:
-        follower, labelled = model.follower(params), model.training_examples([dialogue])
+        stream, labelled = model.stream(params), model.training_examples([dialogue])
         labels = labelled.labels.values[: int(number), None, None]
         steps: list[Callable[..., object]] = [
             partial(
-                Following.hear, turn=turn, normalised=dialogue.normalised, **_forced(labelled, its_labels)
+                Streaming.update, turn=turn, normalised=dialogue.normalised, **_forced(labelled, its_labels)
             )
             for turn, its_labels in zip(dialogue.turns, labels, strict=False)
         ]
-        for hear in steps[:-1]:
-            hear(follower)
-        return lambda: steps[-1](copy.copy(follower))
+        for update in steps[:-1]:
+            update(stream)
+        return lambda: steps[-1](copy.copy(stream))
 
     answers = cache(lambda: list(map(answer, dialogues_of(sample))))
     return _trial(mesh, lambda: len([each() for each in answers()]), "float32")

@@ -70,4 +70,4 @@ class Trial(NamedTuple):
     """An accelerator's peak memory."""
     decoded: Callable[[], Decoded] = dict
     matrix_rate: Callable[[], float | None] = lambda: None
-    """Floating-point operations a second in one large product."""
+    """Floating-point operations a second in one large matmul."""

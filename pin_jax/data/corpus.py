@@ -12,18 +12,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pin_jax.data.catalogue import RELEASES
-from pin_jax.data.demo import demo_splits
 from pin_jax.data.dialogue import Dialogue
-from pin_jax.data.downloads import fetch
-from pin_jax.data.json_input import STDIN
 from pin_jax.data.label_checks import LABELS, check_slots, check_whole_states, labelled_turns, tracked_slots
 from pin_jax.data.readers.layouts import read_file
 from pin_jax.data.readers.own import as_record
-from pin_jax.data.sources import SPLITS, Source, find_files
-from pin_jax.data.tensorflow_import import has_tensorflow
-from pin_jax.data.text import rules_for
+from pin_jax.data.schema import Schema
+from pin_jax.data.sources.catalogue import RELEASES
+from pin_jax.data.sources.demo import demo_splits
+from pin_jax.data.sources.downloads import fetch
+from pin_jax.data.sources.files import SPLITS, Source, find_files
+from pin_jax.data.sources.json_input import STDIN
+from pin_jax.data.text.rules import rules_for
 from pin_jax.errors import UserError
+from pin_jax.runtime.tensorflow_import import has_tensorflow
 
 __all__ = [
     "Corpus",
@@ -49,6 +50,8 @@ class Corpus:
     """The name of the text rules that a model trained on it records."""
     fingerprint: str
     """A hash of the dialogues as read, whatever their file is called and before a tenth is set aside."""
+    schema: Schema | None = None
+    """What a model that is trained on it tracks by default, where a file says so."""
 
 
 @contextlib.contextmanager

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from pin_jax.data.schema import Schema
+
 State = dict[str, str]
 """The filled slots and their values."""
 
@@ -21,6 +23,8 @@ class Turn:
     """Further spellings that the corpus accepts for a slot's value."""
     asr: str | None = None
     """What a speech recogniser made of the user's words. Prediction reads this in their place."""
+    services: tuple[str, ...] | None = None
+    """In the Schema-Guided Dialogue corpus, the services in play, whose slots its measure scores here."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +39,8 @@ class Dialogue:
     """Whether the labels are MultiWOZ's: prepared by its rules, and tracked for its 30 slots only."""
     ends_badly: bool = False
     """Whether the `trade` rules leave it out for the system's last answer, which no turn holds."""
+    schema: Schema | None = field(default=None, repr=False)
+    """The slots of this dialogue, where its corpus describes them."""
     record: dict[str, Any] | None = field(default=None, compare=False, repr=False)
     """The JSON object of a dialogue in the project's own format, which `predict` writes back."""
 

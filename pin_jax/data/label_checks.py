@@ -3,8 +3,8 @@
 import itertools
 from collections.abc import Iterable, Sequence
 
-from pin_jax.data import multiwoz_labels
 from pin_jax.data.dialogue import Dialogue, filled
+from pin_jax.data.text import multiwoz_labels
 from pin_jax.errors import UserError
 
 LABELS = ("state", "changes", "as-is")

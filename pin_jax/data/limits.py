@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from pin_jax.data.dialogue import Dialogue, Turn, as_heard
-from pin_jax.data.plain_text import words
+from pin_jax.data.text.plain import words
 from pin_jax.errors import UserError
 
 MAX_TURNS = 1_000

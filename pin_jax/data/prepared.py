@@ -8,11 +8,11 @@ from typing import Any
 import filelock
 from etils import epath
 
-from pin_jax.data.cache import cache_dir
 from pin_jax.data.dialogue import Dialogue
-from pin_jax.data.tensorflow_import import import_tensorflow
-from pin_jax.data.whole_files import written_aside
 from pin_jax.errors import UserError
+from pin_jax.runtime.cache import cache_dir
+from pin_jax.runtime.tensorflow_import import import_tensorflow
+from pin_jax.runtime.whole_files import written_aside
 
 Contents = tuple[dict[str, list[Dialogue]], dict[str, Any]]
 _LAST_FILE = "dataset_info.json"

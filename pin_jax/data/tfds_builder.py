@@ -13,7 +13,7 @@ from etils import epath
 
 from pin_jax.data.dialogue import Dialogue
 from pin_jax.data.readers.own import as_record, from_record
-from pin_jax.data.tensorflow_import import import_tensorflow
+from pin_jax.runtime.tensorflow_import import import_tensorflow
 
 tf = import_tensorflow()
 

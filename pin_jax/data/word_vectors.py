@@ -12,7 +12,7 @@ from typing import IO
 
 import numpy as np
 
-from pin_jax.data.plain_text import tidy
+from pin_jax.data.text.plain import tidy
 from pin_jax.errors import UserError
 
 _WHERE_TO_GET = {

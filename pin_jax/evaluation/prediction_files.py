@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from pin_jax.data import multiwoz_labels
 from pin_jax.data.dialogue import DONTCARE, Dialogue, State, Turn, domain_and_name, filled
-from pin_jax.data.json_input import STDIN, File, json_values
 from pin_jax.data.readers import own
 from pin_jax.data.readers.layouts import malformed
-from pin_jax.data.whole_files import write_text
+from pin_jax.data.sources.json_input import STDIN, File, json_values
+from pin_jax.data.text import multiwoz_labels
 from pin_jax.errors import UserError
+from pin_jax.runtime.whole_files import write_text
 
 Predictions = Iterable[tuple[Dialogue, list[State]]]
 _CONVLAB_NAMES = {"pricerange": "price range", "leaveat": "leave at", "arriveby": "arrive by"}

@@ -10,10 +10,10 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
-from pin_jax import hardware
 from pin_jax.data.dialogue import Dialogue, State, as_heard
 from pin_jax.models.interface import Block, Model, Params, PredictionBlocks
-from pin_jax.models.sharding import own_shards, shard
+from pin_jax.runtime import hardware
+from pin_jax.runtime.mesh import own_shards, shard
 
 _MOST_THREADS = 8
 _STREAMED_CHARACTERS = 2**21
@@ -45,7 +45,7 @@ class Predictor:
     def predict(self, params: Params, dialogues: Sequence[Dialogue]) -> list[list[State]]:
         """The state after each turn of each dialogue."""
         return self.run(
-            params, self._model.prediction_blocks(list(map(as_heard, dialogues)), self._mesh.size)
+            params, self._model.prediction_blocks(list(map(as_heard, dialogues)), self._mesh.size, params)
         )
 
     def run(self, params: Params, work: PredictionBlocks) -> list[list[State]]:

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from pin_jax.data import multiwoz_labels
 from pin_jax.data.dialogue import NONE, Dialogue, State, Turn, filled
-from pin_jax.data.multiwoz_text import is_left_out
-from pin_jax.data.plain_text import tidy
+from pin_jax.data.text import multiwoz_labels
+from pin_jax.data.text.multiwoz import is_left_out
+from pin_jax.data.text.plain import tidy
 from pin_jax.errors import UserError
 from pin_jax.evaluation.prediction_files import read_predictions
 

@@ -5,11 +5,10 @@ from collections.abc import Iterator, Sequence
 from jax.sharding import Mesh
 from ml_collections import ConfigDict
 
+from pin_jax.data.batching.pipeline import HostBatch, host_batches
 from pin_jax.data.dialogue import Dialogue
-from pin_jax.data.pipeline import HostBatch, host_batches
-from pin_jax.models.interface import Model
-from pin_jax.models.sharding import own_shards, shard
-from pin_jax.training.mesh import replicate
+from pin_jax.models.interface import Model, Params
+from pin_jax.runtime.mesh import own_shards, replicate, shard
 from pin_jax.training.step import Batch
 
 _EXAMPLES_A_SHAPE = 400
@@ -19,8 +18,15 @@ _EXAMPLES_A_SHAPE = 400
 class Feed:
     """The batch of each step is a pure function of the seed and the step."""
 
-    def __init__(self, model: Model, dialogues: Sequence[Dialogue], config: ConfigDict, mesh: Mesh) -> None:
-        examples = model.training_examples(dialogues)
+    def __init__(
+        self,
+        model: Model,
+        dialogues: Sequence[Dialogue],
+        config: ConfigDict,
+        mesh: Mesh,
+        params: Params = None,
+    ) -> None:
+        examples = model.training_examples(dialogues, params)
         self._mesh = mesh
         self.plan = model.plan(
             examples,
@@ -29,7 +35,7 @@ class Feed:
             shards=mesh.size,
             microbatches=config.train.microbatches,
             shapes=min(config.train.shapes, 1 + len(examples.longest) // _EXAMPLES_A_SHAPE),
-            block_words=model.tuning.training_words,
+            block_words=model.block_size,
         )
         self.steps_per_epoch = self.plan.steps_per_epoch
         self.turns_per_epoch = int(examples.counts[:, 0].sum())

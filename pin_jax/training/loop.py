@@ -12,19 +12,19 @@ from jax.sharding import Mesh
 from ml_collections import ConfigDict
 from tqdm import tqdm
 
-from pin_jax import hosts
 from pin_jax.data.corpus import Corpus
 from pin_jax.errors import UserError
 from pin_jax.evaluation.predictor import Predictor
 from pin_jax.evaluation.scores import score
 from pin_jax.models.interface import Model, Params
+from pin_jax.runtime import hosts
+from pin_jax.runtime.mesh import replicate
+from pin_jax.storage.progress import Progress
+from pin_jax.storage.work_folder import WorkFolder
 from pin_jax.training.feed import Feed
-from pin_jax.training.mesh import replicate
 from pin_jax.training.optimizer import epochs_of
-from pin_jax.training.progress import Progress
 from pin_jax.training.progress_bar import progress_bar
 from pin_jax.training.step import Metrics, TrainState, initial_state, make_train_step
-from pin_jax.training.work_folder import WorkFolder
 
 _STEPS_IN_FLIGHT = 2
 """Enough that the device always has the next step, and so few that a stop comes at once."""
@@ -49,14 +49,14 @@ class Loop:
         self._train, self._model, self._mesh = config.train, model, mesh
         self._folder, self._progress = folder, progress
         self._dev = corpus.splits["dev"]
-        self._feed = Feed(model, corpus.splits["train"], config, mesh)
+        self._state = (
+            self._restored(config) if progress.step else initial_state(model, config, mesh, first_weights)
+        )
+        self._feed = Feed(model, corpus.splits["train"], config, mesh, self._state.params)
         self._epochs = epochs_of(config.train, self._feed.steps_per_epoch)
         self._last_step = self._epochs * self._feed.steps_per_epoch
         self._step = make_train_step(model, config, self._feed.steps_per_epoch, mesh)
         self._predictor = Predictor(model, mesh)
-        self._state = (
-            self._restored(config) if progress.step else initial_state(model, config, mesh, first_weights)
-        )
         self._in_flight: collections.deque[tuple[Metrics, int]] = collections.deque()
         self._saved_at = time.monotonic()
 

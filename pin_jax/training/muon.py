@@ -3,12 +3,11 @@
 optax has a version too, but its products are float32, which on a CPU takes a quarter of the step.
 """
 
-import jax
 import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float
 
-from pin_jax.models.products import product
+from pin_jax.models.matmul import matmul
 
 _ITERATIONS = 3
 _A, _B, _C = 3.4445, -4.7750, 2.0315
@@ -22,13 +21,13 @@ def orthogonalised(matrices: Float[Array, "*stack outputs inputs"], dtype: str) 
     tall = x.shape[1] > x.shape[2]
     x = _with_norm(x.mT if tall else x, 1)
     for iteration in range(_ITERATIONS):
-        gram = product("mik,mjk->mij", x, x, dtype)
+        gram = matmul("mik,mjk->mij", x, x, dtype)
         if iteration == 0:
             # This bounds the largest singular value more tightly, which saves an iteration.
             bound = _norm(gram)
             x, gram = x * bound**-0.5, gram / bound
-        x = _A * x + product(
-            "mij,mjk->mik", _B * gram + _C * product("mij,mjk->mik", gram, gram, dtype), x, dtype
+        x = _A * x + matmul(
+            "mij,mjk->mik", _B * gram + _C * matmul("mij,mjk->mik", gram, gram, dtype), x, dtype
         )
     x = _with_norm(x, _ADAM_SIZE * x[0].size ** 0.5)
     return (x.mT if tall else x).reshape(matrices.shape)
@@ -42,12 +41,7 @@ def _with_norm(x: Array, norm: float) -> Array:
     return x * (norm / _norm(x))
 
 
-def muon(others: optax.GradientTransformation, dtype: str) -> optax.GradientTransformation:
-    """Muon for the GRUs' matrices, which are the parameters of four axes, and `others` for the rest."""
-    matrices = optax.chain(
+def muon(dtype: str) -> optax.GradientTransformation:
+    return optax.chain(
         optax.trace(0.9, nesterov=True), optax.stateless_with_tree_map(lambda x, _: orthogonalised(x, dtype))
-    )
-    return optax.partition(
-        {"matrices": matrices, "others": others},
-        lambda params: jax.tree.map(lambda array: "matrices" if array.ndim == 4 else "others", params),
     )

@@ -2,10 +2,11 @@
 
 import math
 
+import jax
 import optax
 from ml_collections import ConfigDict
 
-from pin_jax.errors import UserError
+from pin_jax.models.interface import MATRICES, OTHERS, Model
 from pin_jax.training.muon import muon
 
 _MOST_EPOCHS = 150
@@ -27,21 +28,19 @@ def make_schedule(train: ConfigDict, steps_per_epoch: int) -> optax.Schedule:
         "linear": optax.linear_schedule(peak, peak / 100, max(steps - warmup, 1)),
         "plateau": optax.constant_schedule(peak),
     }
-    if train.schedule not in after:
-        raise UserError(f"train.schedule is {train.schedule!r}; choose from {', '.join(after)}")
     return optax.join_schedules(
         [optax.linear_schedule(peak / (warmup + 1), peak, max(warmup, 1)), after[train.schedule]], [warmup]
     )
 
 
-def make_optimizer(train: ConfigDict, dtype: str = "float32") -> optax.GradientTransformation:
+def make_optimizer(train: ConfigDict, model: Model) -> optax.GradientTransformation:
     """Turns a gradient into the direction of an update, which the step multiplies by the rate."""
-    decay = train.weight_decay
-    choices = {
-        "adamw": [optax.scale_by_adam(b2=0.98), optax.add_decayed_weights(decay)],
-        "muon": [muon(optax.scale_by_adam(b2=0.98), dtype), optax.add_decayed_weights(decay)],
-        "adam": [optax.add_decayed_weights(decay), optax.scale_by_adam()],
-    }
-    if train.optimizer not in choices:
-        raise UserError(f"train.optimizer is {train.optimizer!r}; choose from {', '.join(choices)}")
+    decay, adam = optax.add_decayed_weights(train.weight_decay), optax.scale_by_adam(b2=0.98)
+    by_group = optax.partition(
+        {MATRICES: muon(model.dtype), OTHERS: adam},
+        lambda params: jax.tree.map(
+            lambda group: MATRICES if group == MATRICES else OTHERS, model.parameter_groups(params)
+        ),
+    )
+    choices = {"adamw": [adam, decay], "muon": [by_group, decay], "adam": [decay, optax.scale_by_adam()]}
     return optax.chain(*choices[train.optimizer])

@@ -4,7 +4,7 @@ import sys
 
 from tqdm import tqdm
 
-from pin_jax import hosts
+from pin_jax.runtime import hosts
 
 
 def progress_bar(done: int, total: int) -> tqdm:

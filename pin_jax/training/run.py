@@ -8,19 +8,18 @@ import jax
 from ml_collections import ConfigDict
 from tqdm import tqdm
 
-from pin_jax import hosts
 from pin_jax.data.corpus import training_corpus
-from pin_jax.description import Description
 from pin_jax.errors import UserError
 from pin_jax.evaluation.scores import left_out
 from pin_jax.models import fit_model
+from pin_jax.runtime import hosts
+from pin_jax.runtime.mesh import make_mesh
+from pin_jax.storage.metadata import ModelMetadata
+from pin_jax.storage.progress import Progress
+from pin_jax.storage.work_folder import WorkFolder
 from pin_jax.training import start
 from pin_jax.training.loop import Loop
-from pin_jax.training.mesh import make_mesh
-from pin_jax.training.optimizer import make_optimizer, make_schedule
-from pin_jax.training.progress import Progress
 from pin_jax.training.stop_signal import stop_signal
-from pin_jax.training.work_folder import WorkFolder
 
 logger = logging.getLogger(__name__)
 
@@ -35,9 +34,6 @@ def _summary(progress: Progress) -> str:
 
 
 def _train_in(folder: WorkFolder, config: ConfigDict) -> int:
-    # These two refuse unknown names.
-    make_optimizer(config.train)
-    make_schedule(config.train, 1)
     parent = start.load_parent(config)
     is_new = hosts.on_first(lambda: folder.check_config(config) is None or not folder.has_checkpoint())
     if is_new:
@@ -51,7 +47,7 @@ def _train_in(folder: WorkFolder, config: ConfigDict) -> int:
     corpus = replace(corpus, splits=corpus.splits | {"train": kept})
     model = fit_model(config.model, corpus, parent.model if parent else None)
     weights = start.first_weights(model, config, parent) if is_new else None
-    run = Description(config, model.assets(), corpus.fingerprint)
+    run = ModelMetadata(config, model.assets(), corpus.fingerprint)
     progress = Progress.from_dict(hosts.on_first(lambda: folder.open(run)))
     if progress.finished:
         logger.info("The run in %s is already finished: %s", folder.name, _summary(progress))

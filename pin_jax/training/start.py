@@ -8,9 +8,8 @@ from ml_collections import ConfigDict
 
 from pin_jax.data import word_vectors
 from pin_jax.errors import UserError
-from pin_jax.models import architecture_of
 from pin_jax.models.interface import Model, Params
-from pin_jax.stored import StoredModel, load_model
+from pin_jax.storage.stored_model import StoredModel, load_model
 from pin_jax.training.step import seeded_weights
 
 logger = logging.getLogger(__name__)
@@ -21,13 +20,13 @@ def load_parent(config: ConfigDict) -> StoredModel | None:
     source = config.train.init_from
     if not source:
         return None
-    parent = load_model(None if source == "bundled" else source)
+    parent = load_model(f"bundled:{config.model.name}" if source == "bundled" else source)
     if parent.config.model.name != config.model.name:
         raise UserError(f"{source} holds a {parent.config.model.name} model, not a {config.model.name}")
     changes: dict[str, Any] = {
-        key: value
-        for key, value in architecture_of(parent.config.model).items()
-        if config.model[key] != value
+        key: parent.config.model[key]
+        for key in parent.model.architecture
+        if config.model[key] != parent.config.model[key]
     }
     config.model.update(changes)
     logger.info("Starting from %s%s", source, "".join(f", with its {k}={v}" for k, v in changes.items()))
@@ -45,5 +44,5 @@ def first_weights(model: Model, config: ConfigDict, parent: StoredModel | None) 
     """Host arrays, the same on every host."""
     params = jax.device_get(seeded_weights(model, config))
     if parent:
-        return model.inherit(params, parent.model, parent.params)
-    return model.with_pretrained(params, config.train.word_vectors, config.train.char_ngrams)
+        return model.warm_start(params, parent.model, parent.params)
+    return model.with_pretrained(params, config.train)

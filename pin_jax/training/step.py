@@ -11,7 +11,7 @@ from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 from ml_collections import ConfigDict
 
-from pin_jax.models.interface import Model, Params
+from pin_jax.models.interface import FROZEN, PRETRAINED, Model, Params
 from pin_jax.training.optimizer import make_optimizer, make_schedule
 
 Metrics = dict[str, jax.Array]
@@ -36,6 +36,16 @@ class Batch(NamedTuple):
     """The denominators of the loss, over all blocks."""
 
 
+def _trained(model: Model, params: Params) -> Params:
+    """The weights with `None` for each frozen array, which then has no gradient and no moments."""
+    groups = model.parameter_groups(params)
+    return jax.tree.map(lambda array, group: None if group == FROZEN else array, params, groups)
+
+
+def _with_frozen(trained: Params, params: Params) -> Params:
+    return jax.tree.map(lambda old, new: old if new is None else new, params, trained)
+
+
 def seeded_weights(model: Model, config: ConfigDict) -> Params:
     return jax.jit(model.init)(jax.random.key(config.seed))
 
@@ -45,7 +55,8 @@ def initial_state(model: Model, config: ConfigDict, mesh: Mesh, params: Params =
 
     def make(params: Params) -> TrainState:
         params = params or seeded_weights(model, config)
-        return TrainState(jnp.int32(0), params, make_optimizer(config.train).init(params), jnp.float32(1))
+        moments = make_optimizer(config.train, model).init(_trained(model, params))
+        return TrainState(jnp.int32(0), params, moments, jnp.float32(1))
 
     return jax.jit(make, out_shardings=NamedSharding(mesh, P()))(params)
 
@@ -62,11 +73,13 @@ def make_gradient(model: Model, mesh: Mesh) -> Callable[[Params, Batch, jax.Arra
             block = jax.tree.map(lambda array: array[index], blocks)
             block_key = jax.random.fold_in(key, 1 + index * mesh.size + lax.axis_index(axis))
 
-            def loss(params: Params) -> tuple[jax.Array, Metrics]:
-                losses = model.loss(params, block, batch.counts, jax.random.fold_in(key, 0), block_key)
+            def loss(trained: Params) -> tuple[jax.Array, Metrics]:
+                losses = model.loss(
+                    _with_frozen(trained, params), block, batch.counts, jax.random.fold_in(key, 0), block_key
+                )
                 return losses["loss"], losses
 
-            return jax.grad(loss, has_aux=True)(params)
+            return jax.grad(loss, has_aux=True)(_trained(model, params))
 
         if microbatches == 1:
             total = of_block(0)
@@ -92,7 +105,7 @@ def make_train_step(
     finite, the weights stay as they were, and the optimiser takes the gradient for zero.
     """
     gradient = make_gradient(model, mesh)
-    optimizer = make_optimizer(config.train, model.tuning.dtype)
+    optimizer = make_optimizer(config.train, model)
     schedule = make_schedule(config.train, steps_per_epoch)
 
     def train_step(state: TrainState, batch: Batch) -> tuple[TrainState, Metrics]:
@@ -104,8 +117,15 @@ def make_train_step(
             # A select on the results would copy the moments, which triples the update's time on a CPU.
             is_finite, scale = jnp.isfinite(norm), jnp.minimum(1, config.train.clip_norm / norm)
             clipped = jax.tree.map(lambda array: jnp.where(is_finite, scale * array, 0), grads)
-            direction, moments = optimizer.update(clipped, state.optimizer, state.params)
-            params = optax.tree.add_scale(state.params, -rate * is_finite, direction)
+            trained = _trained(model, state.params)
+            direction, moments = optimizer.update(clipped, state.optimizer, trained)
+
+            def updated(array: jax.Array, change: jax.Array, group: str) -> jax.Array:
+                share = config.train.pretrained_rate if group == PRETRAINED else 1
+                return array - share * rate * is_finite * change
+
+            trained = jax.tree.map(updated, trained, direction, model.parameter_groups(trained))
+            params = _with_frozen(trained, state.params)
         metrics = {**losses, "gradient_norm": norm, "learning_rate": rate}
         return TrainState(state.step + 1, params, moments, state.rate_scale), metrics
 

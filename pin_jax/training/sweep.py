@@ -16,7 +16,7 @@ from pathlib import Path
 from types import FrameType
 from urllib.parse import quote
 
-from pin_jax import hardware
+from pin_jax.runtime import hardware
 
 _FIRST_TPU_PORT = 8476
 logger = logging.getLogger(__name__)

@@ -10,7 +10,7 @@ from pin_jax.bench.pytorch.batches import make_batches
 from pin_jax.bench.pytorch.released import Released
 from pin_jax.bench.pytorch.vectorised import Vectorised
 from pin_jax.bench.sample import as_turns
-from tests.models.test_golden import Golden
+from tests.models.pin.test_golden import Golden
 
 sys.modules["tensorflow"] = None
 golden = Golden(Path(sys.argv[1]), "cpu")

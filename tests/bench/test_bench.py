@@ -17,7 +17,7 @@ from pin_jax.config import load_config
 from pin_jax.data.corpus import load_corpus
 from pin_jax.models.pin.model import Pin
 from pin_jax.models.pin.vocabulary import EOS
-from tests.models.small import close, corpus
+from tests.models.pin.small import close, corpus
 from tests.training.runs import ROOT
 
 needs_torch = pytest.mark.skipif(

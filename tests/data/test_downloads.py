@@ -5,9 +5,9 @@ import threading
 
 import pytest
 
-from pin_jax.data.catalogue import RELEASES, Release
 from pin_jax.data.corpus import load_corpus
-from pin_jax.data.downloads import matches
+from pin_jax.data.sources.catalogue import RELEASES, Release
+from pin_jax.data.sources.downloads import matches
 from pin_jax.errors import UserError
 from tests.data import samples
 

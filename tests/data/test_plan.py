@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pin_jax.data.batching.padded_plan import PaddedPlan
+from pin_jax.data.batching.pipeline import host_batches, pack_batch
 from pin_jax.data.dialogue import Dialogue, Turn
-from pin_jax.data.padded_plan import PaddedPlan
-from pin_jax.data.pipeline import host_batches, pack_batch
-from pin_jax.data.text import text_rules
+from pin_jax.data.text.rules import text_rules
 from pin_jax.models.pin.features import ANY, Labelled
 from pin_jax.models.pin.prediction import plan_rounds
 from pin_jax.models.pin.swapping import Swapping, find_mentions
@@ -34,7 +34,9 @@ def examples(count, seed, swap=0.0):
     data = Labelled.of(dialogues, SLOTS, text_rules("plain"), ids, all_slots=False)
     numbers = np.array(list(map(is_number, ids.words)))
     return (
-        Swapping(data.speech, data.labels, data.values, find_mentions(data), numbers, len(numbers), swap, 0.5)
+        Swapping(
+            data.tokenized, data.labels, data.values, find_mentions(data), numbers, len(numbers), swap, 0.5
+        )
         if swap
         else data
     )
@@ -50,7 +52,7 @@ def plan_of(data, batch_size, shards=1, microbatches=1, shapes=4):
 def test_an_epoch_holds_every_turn_once(count, seed, batch_size, shards, microbatches, shapes):
     data = examples(count, seed, swap=0.5)
     plan = plan_of(data, batch_size, shards, microbatches, shapes)
-    assert len(plan.ladder) <= shapes
+    assert len(plan.buckets) <= shapes
     epoch = plan.epoch(1)
     alone = plan_of(data, batch_size).epoch(1)
     assert [batch.tolist() for batch in epoch.batches] == [batch.tolist() for batch in alone.batches]
@@ -63,17 +65,17 @@ def test_an_epoch_holds_every_turn_once(count, seed, batch_size, shards, microba
         assert blocks["target_lengths"].sum((3, 4)).max() <= blocks["target_room"].shape[2]
         turns, words = turns + counts[0], words + blocks["lengths"].sum()
     assert sorted(seen) == [len(SPECIAL_WORDS) + number for number in range(count)]
-    assert (turns, words) == (data.counts[:, 0].sum(), len(epoch.examples.speech.ids))
+    assert (turns, words) == (data.counts[:, 0].sum(), len(epoch.examples.tokenized.ids))
 
 
 @settings(max_examples=40, deadline=None, derandomize=True)
 @given(st.integers(1, 200), st.integers(0, 999), st.integers(1, 5))
 def test_prediction_rounds_hold_every_dialogue_once(count, seed, shards):
-    speech = examples(count, seed).speech
+    tokenized = examples(count, seed).tokenized
     seen = []
-    for capacity, members in plan_rounds(speech, shards, 1024):
+    for capacity, members in plan_rounds(tokenized, shards, 1024):
         for each in members:
-            block = speech.pack(each, capacity)
+            block = tokenized.pack(each, capacity)
             assert block["lengths"].sum((0, 1)).max() <= len(block["packed_room"])
             seen += each.tolist()
     assert sorted(seen) == list(range(count))
@@ -92,7 +94,7 @@ def test_tf_data_gives_each_host_its_share_in_order():
 def test_a_swapped_value_changes_in_the_text_and_the_labels_alike(seed):
     data = examples(40, seed, swap=0.5)
     swapped = data.augmented(np.random.default_rng(seed))
-    said = np.split(swapped.speech.ids, swapped.speech.utterances.values.cumsum())[1::2]
+    said = np.split(swapped.tokenized.ids, swapped.tokenized.utterances.values.cumsum())[1::2]
     labelled = data.labels.values[:, 0] > ANY
     for turn in np.flatnonzero(labelled):
         name = swapped.values[swapped.labels.values[turn, :1]].values[:-1]
@@ -111,7 +113,7 @@ def test_made_up_values_keep_numbers_and_names_apart():
     data = Labelled.of(dialogues, SLOTS, text_rules("plain"), ids, all_slots=False)
     numbers = np.array(list(map(is_number, ids.words)))
     swapping = Swapping(
-        data.speech, data.labels, data.values, find_mentions(data), numbers, len(numbers), 1.0, 1.0
+        data.tokenized, data.labels, data.values, find_mentions(data), numbers, len(numbers), 1.0, 1.0
     )
     swapped = swapping.augmented(np.random.default_rng(0))
     for column, lengths in enumerate([{2, 3}, {2}]):

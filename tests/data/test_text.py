@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pin_jax.data.multiwoz_labels import label, slot_name
-from pin_jax.data.text import text_rules
+from pin_jax.data.text.multiwoz_labels import label, slot_name
+from pin_jax.data.text.rules import text_rules
 from pin_jax.errors import UserError
 from tests.data.samples import golden
 

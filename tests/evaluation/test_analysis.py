@@ -1,5 +1,5 @@
 from pin_jax import Dialogue, Turn
-from pin_jax.report.analysis import Share, analyse
+from pin_jax.evaluation.report.analysis import Share, analyse
 
 
 def test_each_slot_is_counted_where_it_belongs():

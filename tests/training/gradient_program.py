@@ -6,14 +6,15 @@ import sys
 import jax
 import numpy as np
 
-from pin_jax import hosts, named_arrays, runtime
 from pin_jax.config import load_config
 from pin_jax.data.corpus import load_corpus
 from pin_jax.evaluation.predictor import Predictor
 from pin_jax.models import restore_model
-from pin_jax.stored import load_model
+from pin_jax.runtime import hosts, startup
+from pin_jax.runtime.mesh import make_mesh, replicate
+from pin_jax.storage import named_arrays
+from pin_jax.storage.stored_model import load_model
 from pin_jax.training.feed import Feed
-from pin_jax.training.mesh import make_mesh, replicate
 from pin_jax.training.step import make_gradient
 from tests.training.runs import NO_DROPOUT, TINY
 
@@ -32,7 +33,7 @@ def compute(workdir, source, mesh):
 if __name__ == "__main__":
     sys.modules["tensorflow"] = None
     workdir, source, output = sys.argv[1:]
-    runtime.start(join=True)
+    startup.start(join=True)
     arrays, states = compute(workdir, source, make_mesh())
     if not hosts.is_first():
         np.savez(output, states=json.dumps(states), **arrays)

@@ -17,11 +17,11 @@ from unittest import mock
 import jax
 
 from pin_jax.cli import main
-from pin_jax.data.demo import demo_splits
 from pin_jax.data.readers.own import as_record
-from pin_jax.folders import locate
-from pin_jax.training import checkpoints
-from pin_jax.training.mesh import make_mesh
+from pin_jax.data.sources.demo import demo_splits
+from pin_jax.runtime.folders import locate
+from pin_jax.runtime.mesh import make_mesh
+from pin_jax.storage import checkpoints
 
 ROOT = Path(__file__).parents[2]
 TINY = str(Path(__file__).with_name("tiny.py"))
@@ -59,7 +59,7 @@ def cli(*arguments, devices=1):
 
     with (
         mock.patch("pin_jax.training.run.make_mesh", mesh),
-        mock.patch("pin_jax.training.mesh.make_mesh", mesh),
+        mock.patch("pin_jax.runtime.mesh.make_mesh", mesh),
     ):
         return main([str(argument) for argument in arguments])
 

@@ -11,10 +11,10 @@ from unittest import mock
 import pytest
 from etils import epath
 
-from pin_jax import folders
 from pin_jax.errors import UserError
-from pin_jax.training import lease, metrics_log
-from pin_jax.training.work_folder import WorkFolder
+from pin_jax.runtime import folders
+from pin_jax.storage import lock, metrics_log
+from pin_jax.storage.work_folder import WorkFolder
 from tests.training import runs
 
 
@@ -44,8 +44,8 @@ def test_a_gs_name_stays_a_bucket():
 
 
 def test_a_live_lease_refuses_a_second_trainer_and_a_released_one_does_not(bucket):
-    with lease.exclusive(bucket) as check:
-        with pytest.raises(UserError, match="another trainer"), lease.exclusive(bucket):
+    with lock.exclusive(bucket) as check:
+        with pytest.raises(UserError, match="another trainer"), lock.exclusive(bucket):
             pass
         check()
     assert not list(bucket.iterdir())
@@ -53,17 +53,17 @@ def test_a_live_lease_refuses_a_second_trainer_and_a_released_one_does_not(bucke
 
 def test_a_dead_trainers_lease_runs_out(bucket):
     expires = time.time() + 0.4
-    (bucket / "lease.json").write_text(json.dumps({"owner": "dead", "expires": expires}))
-    with lease.exclusive(bucket):
+    (bucket / "lock.json").write_text(json.dumps({"owner": "dead", "expires": expires}))
+    with lock.exclusive(bucket):
         assert time.time() >= expires
 
 
 def test_a_trainer_that_lost_its_lease_finds_out_and_leaves_the_new_one(bucket):
-    with lease.exclusive(bucket) as check:
-        (bucket / "lease.json").write_text(json.dumps({"owner": "other", "expires": 0}))
+    with lock.exclusive(bucket) as check:
+        (bucket / "lock.json").write_text(json.dumps({"owner": "other", "expires": 0}))
         with pytest.raises(UserError, match="another trainer"):
             check()
-    assert "other" in (bucket / "lease.json").read_text()
+    assert "other" in (bucket / "lock.json").read_text()
 
 
 def test_a_run_in_a_bucket_resumes_past_an_unfinished_save(bucket, tmp_path):
@@ -86,4 +86,4 @@ def test_a_run_in_a_bucket_resumes_past_an_unfinished_save(bucket, tmp_path):
     assert runs.cli(*runs.train_arguments(tmp_path)) == 0
     assert runs.untimed_lines(tmp_path) == runs.untimed_lines(reference)
     assert len(list(tmp_path.glob("events.*"))) == 1
-    assert not [*tmp_path.glob("*lock"), *tmp_path.glob("lease.json"), *tmp_path.glob("checkpoints/99*")]
+    assert not [*tmp_path.glob("*lock"), *tmp_path.glob("lock.json"), *tmp_path.glob("checkpoints/99*")]

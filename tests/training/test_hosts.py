@@ -9,8 +9,8 @@ import jax
 import numpy as np
 import pytest
 
-from pin_jax.training.mesh import make_mesh
-from pin_jax.training.work_folder import WorkFolder
+from pin_jax.runtime.mesh import make_mesh
+from pin_jax.storage.work_folder import WorkFolder
 from tests.training import runs
 from tests.training.gradient_program import compute
 from tests.training.runs import NO_DROPOUT, STEPS, cli, spawned_pair, train_arguments, wait_for

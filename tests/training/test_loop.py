@@ -10,10 +10,11 @@ import pytest
 from pin_jax.config import load_config
 from pin_jax.data.corpus import read_dialogues
 from pin_jax.data.label_checks import labelled_turns
-from pin_jax.folders import locate
-from pin_jax.stored import load_model
-from pin_jax.training import checkpoints, loop
-from pin_jax.training.progress import Progress
+from pin_jax.runtime.folders import locate
+from pin_jax.storage import checkpoints
+from pin_jax.storage.progress import Progress
+from pin_jax.storage.stored_model import load_model
+from pin_jax.training import loop
 from tests.training import runs
 from tests.training.runs import STEPS, STEPS_PER_EPOCH, cli, train_arguments
 

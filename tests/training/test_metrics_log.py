@@ -4,7 +4,7 @@ import struct
 from etils import epath
 from tensorboardX.proto.event_pb2 import Event
 
-from pin_jax.training.metrics_log import MetricsLog
+from pin_jax.storage.metrics_log import MetricsLog
 from tests.training import runs
 
 

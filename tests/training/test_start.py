@@ -12,9 +12,9 @@ from pin_jax import Dialogue, Turn, UserError
 from pin_jax.config import load_config
 from pin_jax.data.word_vectors import starting_vectors
 from pin_jax.models import fit_model
-from pin_jax.stored import StoredModel, export_model
+from pin_jax.storage.stored_model import StoredModel, export_model
 from pin_jax.training import start
-from tests.models.small import EXTENSIONS, corpus, lively_params, small_model
+from tests.models.pin.small import EXTENSIONS, corpus, lively_params, small_model
 from tests.training.runs import cli
 
 VECTORS = "The 9 9\nthe 1 2\nat name@domain.com 7 7\nLondon 3 4\n"

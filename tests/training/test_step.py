@@ -10,7 +10,7 @@ from pin_jax.evaluation.predictor import Predictor
 from pin_jax.training.feed import Feed
 from pin_jax.training.muon import orthogonalised
 from pin_jax.training.step import initial_state, make_gradient, make_train_step
-from tests.models.small import EXTENSIONS, close, corpus, lively_params, mesh_of, small_model
+from tests.models.pin.small import EXTENSIONS, close, corpus, lively_params, mesh_of, small_model
 
 
 def gradient_on(devices, microbatches):

@@ -5,13 +5,13 @@ from typing import Any
 
 import torch
 
-from pin_jax import hardware, heap
 from pin_jax.bench.pytorch.batches import Batch, make_batch, make_batches
 from pin_jax.bench.pytorch.network import Network
 from pin_jax.bench.pytorch.released import Released
 from pin_jax.bench.pytorch.vectorised import Vectorised
 from pin_jax.bench.weights import random_weights
 from pin_jax.bench.work import LATE_TURN, RUNS, Decoded, Trial, Turns
+from pin_jax.runtime import hardware, heap
 
 _NETWORKS = {"released": Released, "vectorised": Vectorised}
 

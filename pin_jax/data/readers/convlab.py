@@ -3,9 +3,9 @@
 from typing import Any
 
 from pin_jax.data.dialogue import Dialogue, Turn
-from pin_jax.data.multiwoz_labels import prepared_state
 from pin_jax.data.readers.own import dialogue_id, plain_state
 from pin_jax.data.readers.speakers import ends_badly, user_turns
+from pin_jax.data.text.multiwoz_labels import prepared_state
 
 
 def read(record: Any) -> Dialogue:

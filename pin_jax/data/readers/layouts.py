@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from pin_jax.data.dialogue import Dialogue
-from pin_jax.data.json_input import File, json_values
 from pin_jax.data.limits import check_limits
 from pin_jax.data.readers import convlab, multiwoz, multiwoz22, own, simulated, trade, woz
+from pin_jax.data.sources.json_input import File, json_values
 from pin_jax.errors import UserError
 
 Reader = Callable[[Any], Dialogue]

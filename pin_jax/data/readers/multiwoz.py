@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from pin_jax.data.dialogue import Dialogue, Turn
-from pin_jax.data.multiwoz_labels import prepared_state
 from pin_jax.data.readers.own import dialogue_id
 from pin_jax.data.readers.speakers import ends_badly
+from pin_jax.data.text.multiwoz_labels import prepared_state
 
 
 def _labels(metadata: dict[str, Any]) -> Iterator[tuple[str, str]]:

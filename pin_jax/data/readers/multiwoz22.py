@@ -3,9 +3,9 @@
 from typing import Any
 
 from pin_jax.data.dialogue import Dialogue, Turn
-from pin_jax.data.multiwoz_labels import label, prepared_state, slot_name
 from pin_jax.data.readers.own import dialogue_id, expect
 from pin_jax.data.readers.speakers import ends_badly, user_turns
+from pin_jax.data.text.multiwoz_labels import label, prepared_state, slot_name
 
 
 def read(record: Any) -> Dialogue:

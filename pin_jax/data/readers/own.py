@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from pin_jax.data.dialogue import DONTCARE, NONE, Dialogue, State, Turn
-from pin_jax.data.json_input import Decimal
-from pin_jax.data.multiwoz_labels import slot_name
-from pin_jax.data.plain_text import tidy
+from pin_jax.data.sources.json_input import Decimal
+from pin_jax.data.text.multiwoz_labels import slot_name
+from pin_jax.data.text.plain import tidy
 from pin_jax.errors import UserError
 
 NOTES = "pin_jax"
@@ -114,7 +114,7 @@ def read(record: Any, place: str, changes: bool = False) -> Dialogue:
                 expect(spelling, str, f"{here}: a spelling")
         asr = _field(entry, "asr", str, here) if notes.get("asr") else None
         turns.append(Turn(user, system, state, spellings, asr))
-    flags = {flag: bool(notes.get(flag)) for flag in _FLAGS}
+    flags: dict[str, Any] = {flag: bool(notes.get(flag)) for flag in _FLAGS}
     return Dialogue(tuple(turns), _text(record.get("id"), f'{place}: "id"'), record=record, **flags)
 
 
@@ -131,5 +131,5 @@ def as_record(dialogue: Dialogue) -> dict[str, Any]:
 
 def from_record(record: dict[str, Any]) -> Dialogue:
     """The inverse of `as_record`, for records that need no checking."""
-    flags = {flag: flag in record.get(NOTES, ()) for flag in _FLAGS}
+    flags: dict[str, Any] = {flag: flag in record.get(NOTES, ()) for flag in _FLAGS}
     return Dialogue(tuple(Turn(**turn) for turn in record["turns"]), record["id"], record=None, **flags)

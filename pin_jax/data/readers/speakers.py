@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from pin_jax.data.multiwoz_text import is_left_out
+from pin_jax.data.text.multiwoz import is_left_out
 from pin_jax.errors import UserError
 
 

@@ -3,8 +3,8 @@
 from typing import Any
 
 from pin_jax.data.dialogue import Dialogue, Turn
-from pin_jax.data.multiwoz_labels import SLOTS, prepared_state, slot_name
 from pin_jax.data.readers.own import dialogue_id
+from pin_jax.data.text.multiwoz_labels import SLOTS, prepared_state, slot_name
 
 
 def holds_multiwoz(records: list[Any]) -> bool:

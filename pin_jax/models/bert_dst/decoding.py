@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pin_jax.data.dialogue import DONTCARE, NONE, State, Turn
-from pin_jax.data.text import TextRules
+from pin_jax.data.text.rules import TextRules
 from pin_jax.models.bert_dst.labels import ANY, KEEP, SPAN, Phrases
 from pin_jax.models.bert_dst.pieces import Window
 
@@ -14,7 +14,7 @@ Span = tuple[float, int, int]
 """A log-probability, and the first and last token."""
 
 
-class Verdict(NamedTuple):
+class SlotUpdate(NamedTuple):
     """What a window does to a slot. The value `none` empties it."""
 
     probability: float
@@ -22,12 +22,12 @@ class Verdict(NamedTuple):
     value: str
 
 
-def updated(state: State, verdicts: Iterable[Verdict]) -> tuple[State, dict[str, float]]:
+def updated(state: State, updates: Iterable[SlotUpdate]) -> tuple[State, dict[str, float]]:
     """The next state, and the probability of each change. Among a turn's windows, the surest wins."""
-    surest = {verdict.slot: verdict for verdict in sorted(verdicts)}
-    state = state | {slot: verdict.value for slot, verdict in surest.items()}
+    surest = {update.slot: update for update in sorted(updates)}
+    state = state | {slot: update.value for slot, update in surest.items()}
     ordered = {slot: value for slot, value in sorted(state.items()) if value != NONE}
-    return ordered, {slot: verdict.probability for slot, verdict in surest.items()}
+    return ordered, {slot: update.probability for slot, update in surest.items()}
 
 
 def _utterances(window: Window) -> Iterator[tuple[int, int]]:
@@ -84,7 +84,7 @@ class Decoder:
 
     def __call__(
         self, turn: Turn, normalised: bool, window: Window, classes: np.ndarray, bounds: np.ndarray
-    ) -> Iterator[Verdict]:
+    ) -> Iterator[SlotUpdate]:
         """From the log-probabilities of [slot, class] and of [token, slot, start or end]."""
         kinds = classes.argmax(1)
         for index in np.flatnonzero(kinds != KEEP).tolist():
@@ -94,4 +94,4 @@ class Decoder:
                 score, value = self._span(slot, turn, normalised, window, bounds[:, index])
             # It is one span that must be likelier than keeping the value, not all spans together.
             if classes[index, kind] + score > classes[index, KEEP]:
-                yield Verdict(float(np.exp(classes[index, kind] + score)), slot, value)
+                yield SlotUpdate(float(np.exp(classes[index, kind] + score)), slot, value)

@@ -9,9 +9,9 @@ from typing import Self
 
 import numpy as np
 
-from pin_jax.data.plan import Capacity
-from pin_jax.data.ragged import Ragged, runs
-from pin_jax.data.row_plan import lay_out
+from pin_jax.data.batching.plan import Capacity
+from pin_jax.data.batching.ragged import Ragged, runs
+from pin_jax.data.batching.row_plan import lay_out
 from pin_jax.errors import UserError
 from pin_jax.models.bert_dst.labels import ANY, KEEP, SPAN, UNLABELLED, Change, Label, Labeller
 from pin_jax.models.bert_dst.pieces import Splitter, Window

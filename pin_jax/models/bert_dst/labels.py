@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from pin_jax.data.dialogue import DONTCARE, Dialogue, State, Turn, filled
-from pin_jax.data.text import TextRules
+from pin_jax.data.text.rules import TextRules
 
 CLASSES = 4
 KEEP, ANY, SPAN, CLEAR = range(CLASSES)

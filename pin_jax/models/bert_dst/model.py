@@ -2,37 +2,47 @@
 
 import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import numpy as np
-from ml_collections import ConfigDict, FrozenConfigDict
+from ml_collections import ConfigDict
 
+from pin_jax.data.batching.row_plan import RowPlan
 from pin_jax.data.corpus import Corpus
 from pin_jax.data.dialogue import Dialogue, Turn
-from pin_jax.data.plan import Plan
-from pin_jax.data.row_plan import RowPlan
-from pin_jax.data.text import text_rules
-from pin_jax.errors import UserError
-from pin_jax.models.bert_dst import pretrained
-from pin_jax.models.bert_dst.bert import Shape
+from pin_jax.data.text.rules import text_rules
 from pin_jax.models.bert_dst.decoding import Decoder
 from pin_jax.models.bert_dst.features import Labelled
-from pin_jax.models.bert_dst.following import Following, alone, widths
 from pin_jax.models.bert_dst.labels import Labeller, changes
 from pin_jax.models.bert_dst.network import Network
 from pin_jax.models.bert_dst.phrases import fit_phrases, labels_drop_capitals
 from pin_jax.models.bert_dst.pieces import Splitter
 from pin_jax.models.bert_dst.prediction import Prediction
-from pin_jax.models.interface import Block, Params
-from pin_jax.models.tuning import Tuning
+from pin_jax.models.bert_dst.streaming import Streaming, alone, widths
+from pin_jax.models.interface import Block, Model, Params
+from pin_jax.models.transformer import checkpoint
+from pin_jax.models.transformer.encoder import Shape
+from pin_jax.ranges import DROPOUT, SHARE
+
+_DEFAULTS = {
+    "encoder": "google-bert/bert-base-uncased",
+    "shared_encoder": True,
+    "dropout": 0.3,
+    "value_dropout": 0.3,
+    "random_pieces": 0.5,
+    "repeated_values": False,
+    "known_values_only": False,
+}
 
 
-class BertDst:
-    """See `pin_jax.models.interface.Model`."""
+class BertDst(Model):
+    """BERT-DST (Chao and Lane, 2019)."""
 
+    defaults = _DEFAULTS
+    ranges: ClassVar = {"dropout": DROPOUT, "value_dropout": DROPOUT, "random_pieces": SHARE}
     architecture = ("encoder", "shared_encoder")
-    plan: type[Plan] = RowPlan
+    plan = RowPlan
     # Its products are large enough for XLA's threads, and each device would repeat a costly update.
     device_per_core = False
     evidence = (
@@ -40,14 +50,10 @@ class BertDst:
         "probabilities of those two classes; with neither, the slot keeps its value."
     )
 
-    def __init__(self, config: ConfigDict, assets: dict[str, Any], tuning: Tuning) -> None:
-        for name in ("dropout", "value_dropout"):
-            if not 0 <= config[name] < 1:
-                raise UserError(f"model.{name} is {config[name]}; it must be at least 0 and under 1")
-        if not 0 <= config.random_pieces <= 1:
-            raise UserError(f"model.random_pieces is {config.random_pieces}; it must be from 0 to 1")
-        self._config, self._assets, self.tuning = FrozenConfigDict(config), assets, tuning
-        self.slots, self.text = tuple(assets["slots"]), assets["text"]
+    def __init__(self, config: ConfigDict, assets: dict[str, Any], platform: str | None = None) -> None:
+        super().__init__(config, assets, platform)
+        # Both are counted in word pieces.
+        self.block_size, self._prediction_size = (2**13, 2**10) if self.platform == "cpu" else (2**18, 2**15)
         self.values = frozenset(value for phrases in assets["phrases"].values() for value in phrases.values())
         self._rules = text_rules(self.text)
         self._splitter = Splitter(assets["encoder"], self._rules)
@@ -56,18 +62,18 @@ class BertDst:
         )
         shape = Shape(**assets["encoder"]["shape"])
         network = functools.partial(
-            Network, self._config, shape, len(self.slots), self._splitter.unknown, assets["clears"]
+            Network, self.config, shape, len(self.slots), self._splitter.unknown, assets["clears"]
         )
         # Rounding to bfloat16 would let a near tie depend on a turn's neighbours.
-        self._network, self._exact = network(tuning.dtype), network("float32")
+        self._network, self._exact = network(self.dtype), network("float32")
         self._predict = jax.jit(self.predict)
         self._is_compiled = False
 
-    @staticmethod
+    @classmethod
     def fit_assets(
-        config: ConfigDict, corpus: Corpus, parent: dict[str, Any] | None = None
+        cls, config: ConfigDict, corpus: Corpus, parent: dict[str, Any] | None = None
     ) -> dict[str, Any]:
-        encoder = parent["encoder"] if parent else pretrained.describe(config.encoder)
+        encoder = parent["encoder"] if parent else checkpoint.describe(config.encoder)
         rules = text_rules(corpus.text)
         turns = list(changes(corpus.splits["train"], rules))
         return {
@@ -79,30 +85,29 @@ class BertDst:
             "encoder": encoder,
         }
 
-    def assets(self) -> dict[str, Any]:
-        return self._assets
-
-    def training_examples(self, dialogues: Sequence[Dialogue]) -> Labelled:
-        labeller = Labeller(self._assets["phrases"], self._rules, self._config.repeated_values)
+    def training_examples(self, dialogues: Sequence[Dialogue], params: Params = None) -> Labelled:
+        labeller = Labeller(self._assets["phrases"], self._rules, self.config.repeated_values)
         return Labelled.of(changes(dialogues, self._rules), self.slots, self._splitter, labeller)
 
-    def prediction_blocks(self, dialogues: Sequence[Dialogue], shards: int) -> Prediction:
-        return Prediction(dialogues, self._splitter, self._decoder, shards, self.tuning.prediction_pieces)
+    def prediction_blocks(
+        self, dialogues: Sequence[Dialogue], shards: int, params: Params = None
+    ) -> Prediction:
+        return Prediction(dialogues, self._splitter, self._decoder, shards, self._prediction_size)
 
     def _empty_block(self, width: int) -> Block:
         return alone(next(self._splitter.windows(Turn(""), False)), width)
 
-    def follower(self, params: Params) -> Following:
+    def stream(self, params: Params) -> Streaming:
         if not self._is_compiled:
             for width in widths(self._splitter.longest):
                 self._predict.lower(params, self._empty_block(width)).compile()
             self._is_compiled = True
-        return Following(functools.partial(self._predict, params), self._splitter, self._decoder, self._rules)
+        return Streaming(functools.partial(self._predict, params), self._splitter, self._decoder, self._rules)
 
     def init(self, key: jax.Array) -> Params:
         return self._network.init(key, self._empty_block(8))["params"]
 
-    def inherit(self, params: Params, parent: Any, parent_params: Params) -> Params:
+    def warm_start(self, params: Params, parent: Any, parent_params: Params) -> Params:
         """A slot starts from the old one of its name. Any other gets fresh heads on an old encoder."""
         known = np.isin(self.slots, parent.slots)
         sources = [parent.slots.index(slot) if slot in parent.slots else 0 for slot in self.slots]
@@ -110,14 +115,12 @@ class BertDst:
         heads = {name: np.array(array) for name, array in fresh.items() if name != "bert"}
         for name, array in heads.items():
             array[known] = old[name][sources][known]
-        shared = self._config.shared_encoder
+        shared = self.config.shared_encoder
         return {"reader": heads | {"bert": jax.tree.map(lambda x: x if shared else x[sources], old["bert"])}}
 
-    def with_pretrained(self, params: Params, word_vectors: str, char_ngrams: str) -> Params:
-        if word_vectors or char_ngrams:
-            raise UserError("BERT-DST has its encoder's embeddings; unset train.word_vectors and char_ngrams")
-        reader = params["reader"]
-        return {"reader": reader | {"bert": pretrained.with_weights(reader["bert"], self._config.encoder)}}
+    def with_pretrained(self, params: Params, train: ConfigDict) -> Params:
+        reader = super().with_pretrained(params, train)["reader"]
+        return {"reader": reader | {"bert": checkpoint.with_weights(reader["bert"], self.config.encoder)}}
 
     def loss(
         self, params: Params, block: Block, counts: jax.Array, batch_key: jax.Array, block_key: jax.Array

@@ -6,10 +6,10 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 from ml_collections import FrozenConfigDict
 
-from pin_jax.models.bert_dst.bert import Bert, Shape, weight_init
 from pin_jax.models.bert_dst.labels import CLASSES, CLEAR, SPAN
 from pin_jax.models.dropout import dropout
 from pin_jax.models.interface import Block
+from pin_jax.models.transformer.encoder import Bert, Shape, weight_init
 
 _NEVER = -1e30
 

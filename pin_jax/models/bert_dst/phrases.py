@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from pin_jax.data.dialogue import DONTCARE, State
-from pin_jax.data.text import TextRules
+from pin_jax.data.text.rules import TextRules
 from pin_jax.models.bert_dst.labels import Change, Phrases
 
 _LONGEST_PARAPHRASE = 3

@@ -9,9 +9,8 @@ import numpy as np
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 
 from pin_jax.data.dialogue import Turn
-from pin_jax.data.text import TextRules
-
-SPECIAL_PIECES = ("[CLS]", "[SEP]", "[UNK]")
+from pin_jax.data.text.rules import TextRules
+from pin_jax.models.transformer.checkpoint import SPECIAL_PIECES
 
 
 class Window(NamedTuple):

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pin_jax.data.batching.plan import Capacity
 from pin_jax.data.dialogue import Dialogue, State, Turn
-from pin_jax.data.plan import Capacity
-from pin_jax.models.bert_dst.decoding import Decoder, Verdict, updated
+from pin_jax.models.bert_dst.decoding import Decoder, SlotUpdate, updated
 from pin_jax.models.bert_dst.features import pack, tokens_of
 from pin_jax.models.bert_dst.pieces import Splitter, Window
 from pin_jax.models.interface import Block
@@ -59,7 +59,7 @@ class Prediction:
                     self._windows += splitter.windows(turn, dialogue.normalised)
                     self._members[text] = range(start, len(self._windows))
                     self._turns += [(turn, dialogue.normalised)] * len(self._members[text])
-        self._verdicts: dict[int, list[Verdict]] = {}
+        self._updates: dict[int, list[SlotUpdate]] = {}
         self._firsts = np.zeros(len(self._windows), int)
         self.rounds: list[tuple[Capacity, list[np.ndarray]]] = []
         if self._windows:
@@ -89,11 +89,11 @@ class Prediction:
         for member, classes in zip(members.tolist(), outputs["classes"], strict=False):
             bounds = outputs["bounds"][self._firsts[member] :]
             (turn, normalised), window = self._turns[member], self._windows[member]
-            self._verdicts[member] = list(self._decoder(turn, normalised, window, classes, bounds))
+            self._updates[member] = list(self._decoder(turn, normalised, window, classes, bounds))
 
     def _after(self, state: State, turn: Turn, normalised: bool) -> State:
         members = self._members[turn.system, turn.user, normalised]
-        found = [verdict for member in members for verdict in self._verdicts[member]]
+        found = [update for member in members for update in self._updates[member]]
         return updated(state, found)[0]
 
     def states(self) -> list[list[State]]:

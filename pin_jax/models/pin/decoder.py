@@ -10,12 +10,12 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from pin_jax.models.dropout import dropout
+from pin_jax.models.matmul import matmul
 from pin_jax.models.pin import gru
 from pin_jax.models.pin.deep_gate import DeepGate, GateState
 from pin_jax.models.pin.encoder import Memory
 from pin_jax.models.pin.layers import embedding_init, gru_params, uniform_param
 from pin_jax.models.pin.settings import Settings
-from pin_jax.models.products import product
 
 _MASKED = -1e30
 _BIAS_SCALE = 4
@@ -91,7 +91,7 @@ class Decoder(nn.Module):
             self.onward = self.param("onward", nn.initializers.ones, ())
 
     def _product(self, spec: str, a: Array, b: Array) -> Array:
-        return product(spec, a, b, self.settings.tuning.dtype)
+        return matmul(spec, a, b, self.settings.tuning.dtype)
 
     def _affine(self, linear: gru.Linear, x: Array) -> Array:
         rows = self._product("ri,oi->ro", x.reshape(-1, x.shape[-1]), linear.weight[0, 0])

@@ -6,11 +6,11 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
+from pin_jax.models.matmul import matmul
 from pin_jax.models.pin import gru
 from pin_jax.models.pin.encoder import Memory
 from pin_jax.models.pin.layers import embedding_init, gru_params, uniform_param
 from pin_jax.models.pin.settings import Settings
-from pin_jax.models.products import product
 
 Features = Float[Array, "dialogue turn slot gate"]
 GateState = Float[Array, "dialogue slot gate"]
@@ -34,7 +34,7 @@ class DeepGate(nn.Module):
         self.output_bias = self.param("output_bias", nn.initializers.zeros, (slots, 4))
 
     def _map(self, x: Array, weight: Array) -> Array:
-        rows = product("ri,oi->ro", x.reshape(-1, x.shape[-1]), weight, self.settings.tuning.dtype)
+        rows = matmul("ri,oi->ro", x.reshape(-1, x.shape[-1]), weight, self.settings.tuning.dtype)
         return rows.reshape(*x.shape[:-1], -1)
 
     def word_terms(self, memory: Memory) -> Float[Array, "dialogue word gate"]:
@@ -43,7 +43,7 @@ class DeepGate(nn.Module):
 
     def features(self, weights: Array, word_terms: Array, output: Array) -> Features:
         """Each slot's view of a turn, from the first word's attention and output."""
-        context = product("dtsw,dwg->dtsg", weights, word_terms, self.settings.tuning.dtype)
+        context = matmul("dtsw,dwg->dtsg", weights, word_terms, self.settings.tuning.dtype)
         own = jax.nn.relu(context + self._map(output, self.read_weight[2, 0]) + self.slot_bias)
         others = jnp.einsum("sz,dtzg->dtsg", self.slot_mixing, own)
         return own + jnp.tanh(self._map(others, self.mixed_weight[0, 0]))

@@ -21,10 +21,10 @@ from functools import cached_property
 
 import numpy as np
 
+from pin_jax.data.batching.plan import Capacity
+from pin_jax.data.batching.ragged import Ragged, pad_rows, row_sums
 from pin_jax.data.dialogue import DONTCARE, NONE, Dialogue
-from pin_jax.data.plan import Capacity
-from pin_jax.data.ragged import Ragged, pad_rows, row_sums
-from pin_jax.data.text import TextRules
+from pin_jax.data.text.rules import TextRules
 from pin_jax.models.pin.settings import GATE_DONTCARE, GATE_NONE, GENERATE
 from pin_jax.models.pin.vocabulary import EOS, PAD, CopyIds
 
@@ -39,7 +39,7 @@ def _room(size: int) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Speech:
+class TokenizedDialogues:
     """The words of some dialogues."""
 
     ids: np.ndarray
@@ -47,7 +47,7 @@ class Speech:
     """For each dialogue, the lengths of each turn's two utterances."""
 
     @classmethod
-    def of(cls, dialogues: Sequence[Dialogue], rules: TextRules, copy_ids: CopyIds) -> "Speech":
+    def of(cls, dialogues: Sequence[Dialogue], rules: TextRules, copy_ids: CopyIds) -> "TokenizedDialogues":
         ids: list[int] = []
         lengths = []
         for dialogue in dialogues:
@@ -85,7 +85,7 @@ class Speech:
 class Labelled:
     """Dialogues with their labels."""
 
-    speech: Speech
+    tokenized: TokenizedDialogues
     labels: Ragged
     """For each dialogue, a row of `values` for each turn and slot."""
     values: Ragged
@@ -100,7 +100,7 @@ class Labelled:
         ids: CopyIds,
         all_slots: bool,
     ) -> "Labelled":
-        speech = Speech.of(dialogues, rules, ids)
+        tokenized = TokenizedDialogues.of(dialogues, rules, ids)
         targets = [[], *([ids[word], EOS] if all_slots else [] for word in (NONE, DONTCARE))]
         rows, columns = {NONE: EMPTY, DONTCARE: ANY}, {slot: index for index, slot in enumerate(slots)}
 
@@ -111,7 +111,7 @@ class Labelled:
                 targets.append([*map(ids.__getitem__, words), EOS])
             return rows[value]
 
-        labels = np.full((speech.turns.sum(), len(slots)), EMPTY, np.int32)
+        labels = np.full((tokenized.turns.sum(), len(slots)), EMPTY, np.int32)
         for labels_of_turn, turn in zip(labels, (t for d in dialogues for t in d.turns), strict=True):
             if turn.state is None:
                 labels_of_turn[:] = UNLABELLED
@@ -119,22 +119,24 @@ class Labelled:
                 if slot in columns:
                     labels_of_turn[columns[slot]] = row_of(value)
         flat = np.array([word for target in targets for word in target], np.int32)
-        return cls(speech, Ragged(labels, speech.turns), Ragged(flat, np.array(list(map(len, targets)))))
+        return cls(
+            tokenized, Ragged(labels, tokenized.turns), Ragged(flat, np.array(list(map(len, targets))))
+        )
 
     @cached_property
     def counts(self) -> np.ndarray:
         """Labelled turns and target words."""
         labels = self.labels.values
         per_turn = labels[:, 0] != UNLABELLED, self.values.lengths[labels].sum(1)
-        return np.stack([row_sums(count, self.speech.turns) for count in per_turn], axis=1)
+        return np.stack([row_sums(count, self.tokenized.turns) for count in per_turn], axis=1)
 
     @cached_property
     def longest(self) -> np.ndarray:
-        return np.column_stack([self.speech.turns, self.speech.words.lengths, self.counts[:, 1]])
+        return np.column_stack([self.tokenized.turns, self.tokenized.words.lengths, self.counts[:, 1]])
 
     @cached_property
     def summed(self) -> np.ndarray:
-        return np.column_stack([self.speech.by_speaker, self.counts[:, 1]])
+        return np.column_stack([self.tokenized.by_speaker, self.counts[:, 1]])
 
     def augmented(self, rng: np.random.Generator) -> "Labelled":
         return self
@@ -153,7 +155,7 @@ class Labelled:
         lengths = self.values.lengths[labels].astype(np.int32)
         targets = self.values[labels[lengths > 0]].values
         return {
-            **self.speech.pack(members, capacity),
+            **self.tokenized.pack(members, capacity),
             "gates": self.gates(labels),
             "changes": np.where(np.minimum(labels, before) == UNLABELLED, np.int8(-1), labels != before),
             "target_lengths": lengths,

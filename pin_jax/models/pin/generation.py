@@ -9,8 +9,8 @@ from jaxtyping import Array, Bool, Float, Int
 
 from pin_jax.models.pin import gru
 from pin_jax.models.pin.decoder import Decoder, Reading, Slots, Source
+from pin_jax.models.pin.few_rows import few_rows_matmul
 from pin_jax.models.pin.vocabulary import EOS, UNK
-from pin_jax.models.products import few_rows_product
 
 _LEAST_ROWS = 16
 """Fewer rows take as long, since the product with the vocabulary then waits for memory."""
@@ -82,7 +82,7 @@ def generate(
         output = now.output.reshape(dialogues * size, -1)
         turn, slot = turn_numbers[row // slot_count], row % slot_count
         reading = decoder.read(source, now.output, now.input_term, turn, slot, now.last_word)
-        logits = few_rows_product(table, output, tuning).reshape(dialogues, size, -1).mT
+        logits = few_rows_matmul(table, output, tuning).reshape(dialogues, size, -1).mT
         word, probability = jax.vmap(_likeliest)(reading, logits, source.memory.words, first_mentions)
 
         inputs = embeddings[jnp.where(word < settings.words, word, UNK)]

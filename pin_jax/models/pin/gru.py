@@ -16,8 +16,9 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from pin_jax.models.products import few_rows_product, product
-from pin_jax.models.tuning import Tuning
+from pin_jax.models.matmul import matmul
+from pin_jax.models.pin.few_rows import few_rows_matmul
+from pin_jax.models.pin.kernel_config import KernelConfig
 
 States = Float[Array, "group way sequence hidden"]
 Words = Float[Array, "group word hidden"]
@@ -31,15 +32,15 @@ class Linear(NamedTuple):
     weight: Float[Array, "group way 3*hidden hidden"]
     bias: Float[Array, "group way 3*hidden"]
 
-    def cast(self, tuning: Tuning) -> "Linear":
+    def cast(self, tuning: KernelConfig) -> "Linear":
         """Casts once, so that no loop has to."""
         return Linear(self.weight.astype(tuning.dtype), self.bias)
 
-    def __call__(self, rows: Array, tuning: Tuning) -> Array:
+    def __call__(self, rows: Array, tuning: KernelConfig) -> Array:
         rows = jnp.broadcast_to(rows, self.weight.shape[:-2] + rows.shape[-2:])
-        return few_rows_product(self.weight, rows, tuning) + self.bias[..., None, :]
+        return few_rows_matmul(self.weight, rows, tuning) + self.bias[..., None, :]
 
-    def transposed(self, tuning: Tuning) -> Transposed:
+    def transposed(self, tuning: KernelConfig) -> Transposed:
         """What takes the gradient of the outputs to that of the inputs."""
         return self.weight.mT.astype(tuning.dtype)
 
@@ -113,7 +114,7 @@ def _over_words(
     states: States,
     buffers: Any,
     scan: Callable[[Array, Any, Int[Array, "step group way lane"], Bool[Array, "..."]], tuple[Array, Any]],
-    tuning: Tuning,
+    tuning: KernelConfig,
     reverse: bool,
 ) -> tuple[States, Any]:
     """Calls `scan` on every chunk of steps that holds a word, for sequences of like length together."""
@@ -151,7 +152,7 @@ def run(
     initial: States,
     outputs: Words,
     tape: Tape | None,
-    tuning: Tuning,
+    tuning: KernelConfig,
 ) -> tuple[States, Words, Tape | None]:
     """Runs the sequences, adding each way's states to `outputs`, and returns the final states too.
 
@@ -186,14 +187,14 @@ def run_backward(
     d_final: States,
     d_outputs: Words,
     d_gates: tuple[Gates, Gates],
-    tuning: Tuning,
+    tuning: KernelConfig,
 ) -> tuple[States, tuple[Gates, Gates]]:
     """The gradient of `run`'s initial states. `d_gates` gains those of both affine maps' results."""
 
     def step(d_state: Array, word: Any) -> tuple[Array, Any]:
         gates, before, d_output, live = word
         d_input, d_recurrent, d_before = _cell_backward(gates, before, d_state + d_output)
-        d_before += few_rows_product(recurrent, d_recurrent, tuning)
+        d_before += few_rows_matmul(recurrent, d_recurrent, tuning)
         return jnp.where(live, d_before, d_state), (d_input, d_recurrent)
 
     def scan(d_state: Array, d_gates: Any, words: Array, live: Array) -> tuple[Array, Any]:
@@ -216,7 +217,9 @@ def _over_rows(first: Array, count: Array, size: int, body: Callable[[Array, Any
     return lax.fori_loop(0, -(-count.max() // size), chunk, carry)
 
 
-def project(linear: Linear, words: Words, first: Array, count: Array, into: Gates, tuning: Tuning) -> Gates:
+def project(
+    linear: Linear, words: Words, first: Array, count: Array, into: Gates, tuning: KernelConfig
+) -> Gates:
     """Applies an affine map to a run of words."""
 
     def body(rows: Array, into: Gates) -> Gates:
@@ -226,18 +229,18 @@ def project(linear: Linear, words: Words, first: Array, count: Array, into: Gate
 
 
 def project_backward(
-    linear: Transposed, d_gates: Gates, first: Array, count: Array, into: Words, tuning: Tuning
+    linear: Transposed, d_gates: Gates, first: Array, count: Array, into: Words, tuning: KernelConfig
 ) -> Words:
     """The gradient of the words that `project` read."""
 
     def body(rows: Array, into: Words) -> Words:
-        by_way = few_rows_product(linear, _read(d_gates, rows), tuning)
+        by_way = few_rows_matmul(linear, _read(d_gates, rows), tuning)
         return _write(into, rows, reduce(jnp.add, jnp.split(by_way, by_way.shape[1], axis=1)))
 
     return _over_rows(first, count, min(tuning.rows, into.shape[1]), body, into)
 
 
-def linear_gradient(inputs: Array, d_gates: Gates, count: Array, tuning: Tuning) -> Linear:
+def linear_gradient(inputs: Array, d_gates: Gates, count: Array, tuning: KernelConfig) -> Linear:
     """The gradient of an affine map, over the first `count` words."""
     groups, ways, words, width = d_gates.shape
 
@@ -247,7 +250,7 @@ def linear_gradient(inputs: Array, d_gates: Gates, count: Array, tuning: Tuning)
         # into the product, which a CPU would then compute in float32 whatever the precision.
         affine = jnp.concatenate([read.mT, jnp.ones((groups, ways, 1, rows.shape[-1]))], axis=2)
         d = jnp.where((rows < words)[..., None], _read(d_gates, rows), 0)
-        return total + product("gwir,gwro->gwio", affine, d, tuning.dtype)
+        return total + matmul("gwir,gwro->gwio", affine, d, tuning.dtype)
 
     zeros = jnp.zeros((groups, ways, inputs.shape[-1] + 1, width))
     total = _over_rows(jnp.zeros_like(count), count, min(tuning.long_rows, words), body, zeros)
@@ -255,18 +258,20 @@ def linear_gradient(inputs: Array, d_gates: Gates, count: Array, tuning: Tuning)
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(3,))
-def project_all(linear: Linear, words: Words, count: Int[Array, " group"], tuning: Tuning) -> Gates:
+def project_all(linear: Linear, words: Words, count: Int[Array, " group"], tuning: KernelConfig) -> Gates:
     """`project` for the first `count` words; differentiable."""
     groups, ways, width = linear.bias.shape
     into = jnp.zeros((groups, ways, words.shape[1], width))
     return project(linear.cast(tuning), words, jnp.zeros_like(count), count, into, tuning)
 
 
-def _project_all_forward(linear: Linear, words: Words, count: Array, tuning: Tuning) -> tuple[Gates, Any]:
+def _project_all_forward(
+    linear: Linear, words: Words, count: Array, tuning: KernelConfig
+) -> tuple[Gates, Any]:
     return project_all(linear, words, count, tuning), (linear, words, count)
 
 
-def _project_all_backward(tuning: Tuning, saved: Any, d_gates: Gates) -> tuple[Linear, Words, None]:
+def _project_all_backward(tuning: KernelConfig, saved: Any, d_gates: Gates) -> tuple[Linear, Words, None]:
     linear, words, count = saved
     first, into = jnp.zeros_like(count), jnp.zeros_like(words)
     d_words = project_backward(linear.transposed(tuning), d_gates, first, count, into, tuning)
@@ -278,14 +283,14 @@ project_all.defvjp(_project_all_forward, _project_all_backward)
 
 @partial(jax.custom_vjp, nondiff_argnums=(5,))
 def run_all(
-    recurrent: Linear, inputs: Gates, lookup: Array, spans: Spans, initial: States, tuning: Tuning
+    recurrent: Linear, inputs: Gates, lookup: Array, spans: Spans, initial: States, tuning: KernelConfig
 ) -> Words:
     """`run` for a layer on its own; differentiable."""
     return _run_all_forward(recurrent, inputs, lookup, spans, initial, tuning)[0]
 
 
 def _run_all_forward(
-    recurrent: Linear, inputs: Gates, lookup: Array, spans: Spans, initial: States, tuning: Tuning
+    recurrent: Linear, inputs: Gates, lookup: Array, spans: Spans, initial: States, tuning: KernelConfig
 ) -> tuple[Words, Any]:
     groups, ways, _, hidden = initial.shape
     outputs = jnp.zeros((*lookup.shape, hidden))
@@ -294,7 +299,7 @@ def _run_all_forward(
     return outputs, (recurrent, inputs, lookup, spans, initial, tape)
 
 
-def _run_all_backward(tuning: Tuning, saved: Any, d_outputs: Words) -> tuple[Any, ...]:
+def _run_all_backward(tuning: KernelConfig, saved: Any, d_outputs: Words) -> tuple[Any, ...]:
     recurrent, inputs, lookup, spans, initial, tape = saved
     zeros = jnp.zeros_like(inputs), jnp.zeros((*tape.before.shape[:-1], inputs.shape[-1]))
     d_initial, (d_inputs, d_recurrent) = run_backward(

@@ -8,8 +8,8 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from pin_jax.models.products import product
-from pin_jax.models.tuning import Tuning
+from pin_jax.models.matmul import matmul
+from pin_jax.models.pin.kernel_config import KernelConfig
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(6,))
@@ -20,7 +20,7 @@ def log_likelihood(
     log_copied: Float[Array, " word"],
     targets: Int[Array, " word"],
     count: Int[Array, ""],
-    tuning: Tuning,
+    tuning: KernelConfig,
 ) -> tuple[Float[Array, ""], Float[Array, " word"]]:
     """The sum over the first `count` targets, and each one's term. Only the sum is differentiable.
 
@@ -36,7 +36,7 @@ def _forward(
     log_copied: Array,
     targets: Array,
     count: Array,
-    tuning: Tuning,
+    tuning: KernelConfig,
 ) -> tuple[Any, Any]:
     # A chunk's gradients are taken while its logits are at hand, so none is kept or computed again.
     size, cast = min(tuning.long_rows, len(outputs)), table.astype(tuning.dtype)
@@ -50,14 +50,14 @@ def _forward(
         normalisers, expected, d_table = carry
         rows = index * size + jnp.arange(size)
         output = outputs.at[rows].get(mode="clip")
-        logits = product("vh,rh->vr", cast, output, tuning.dtype)
+        logits = matmul("vh,rh->vr", cast, output, tuning.dtype)
         top = logits.max(0)
         weights = jnp.exp(logits - top)
         total = weights.sum(0)
         normaliser = top + jnp.log(total)
         share = jax.nn.sigmoid(unnormalised[rows] - normaliser - log_copied[rows]) * (rows < count)
-        mean = product("vr,vh->rh", weights, cast, tuning.dtype) / total[:, None]
-        d_table -= product("vr,rh->vh", weights, output * (share / total)[:, None], tuning.dtype)
+        mean = matmul("vr,vh->rh", weights, cast, tuning.dtype) / total[:, None]
+        d_table -= matmul("vr,rh->vh", weights, output * (share / total)[:, None], tuning.dtype)
         return (
             normalisers.at[rows].set(normaliser, mode="drop"),
             expected.at[rows].set(mean, mode="drop"),
@@ -74,7 +74,7 @@ def _forward(
     return (terms.sum(), terms), (d_table, share[:, None] * (target_rows - expected), share, live - share)
 
 
-def _backward(tuning: Tuning, gradients: tuple[Array, ...], d: tuple[Array, Array]) -> tuple[Any, ...]:
+def _backward(tuning: KernelConfig, gradients: tuple[Array, ...], d: tuple[Array, Array]) -> tuple[Any, ...]:
     return (*(d[0] * gradient for gradient in gradients), None, None)
 
 

@@ -7,26 +7,26 @@ from typing import Any
 
 import jax
 import numpy as np
-from ml_collections import ConfigDict, FrozenConfigDict
+from ml_collections import ConfigDict
 
+from pin_jax.data.batching.padded_plan import PaddedPlan
 from pin_jax.data.corpus import Corpus
 from pin_jax.data.dialogue import Dialogue
-from pin_jax.data.padded_plan import PaddedPlan
-from pin_jax.data.plan import Plan
-from pin_jax.data.text import text_rules
+from pin_jax.data.text.rules import text_rules
 from pin_jax.data.word_vectors import starting_vectors
 from pin_jax.errors import UserError
-from pin_jax.models.interface import Block, Params
-from pin_jax.models.pin.features import Labelled, Speech
-from pin_jax.models.pin.following import Following
-from pin_jax.models.pin.inheritance import ARCHITECTURE, Weights, inherited
+from pin_jax.models.interface import MATRICES, OTHERS, Block, Model, Params
+from pin_jax.models.pin.assets import fit_assets
+from pin_jax.models.pin.detokenizer import Detokenizer, Labels
+from pin_jax.models.pin.features import Labelled, TokenizedDialogues
+from pin_jax.models.pin.kernel_config import kernel_config_for
 from pin_jax.models.pin.network import Network
 from pin_jax.models.pin.prediction import Prediction
-from pin_jax.models.pin.settings import Settings, check_config
-from pin_jax.models.pin.spelling import Labels, Speller
+from pin_jax.models.pin.settings import DEFAULTS, RANGES, Settings, check_config
+from pin_jax.models.pin.streaming import Streaming
 from pin_jax.models.pin.swapping import Swapping, find_mentions
-from pin_jax.models.pin.vocabulary import SPECIAL_WORDS, CopyIds, fit_vocabulary, is_number
-from pin_jax.models.tuning import Tuning
+from pin_jax.models.pin.vocabulary import SPECIAL_WORDS, CopyIds, is_number
+from pin_jax.models.pin.warm_start import ARCHITECTURE, Weights, inherited
 
 _PAPER_STEPS = 10
 _MOST_ATTENTION = 2**28
@@ -40,21 +40,23 @@ def slot_parts(slots: Sequence[str]) -> tuple[list[str], tuple[tuple[int, ...], 
     return parts, tuple(tuple(map(parts.index, its_parts)) for its_parts in split)
 
 
-class Pin:
-    """See `pin_jax.models.interface.Model`."""
+class Pin(Model):
+    """PIN (Chen et al., 2020)."""
 
-    architecture: tuple[str, ...] = ARCHITECTURE
-    plan: type[Plan] = PaddedPlan
-    device_per_core = True
+    defaults = DEFAULTS
+    ranges = RANGES
+    architecture = ARCHITECTURE
+    plan = PaddedPlan
     evidence = (
         "Choose a slot to see where the first word of its value attends. Alpha is the share of that word "
         "which is generated rather than copied; beta is the system's share of the copy."
     )
 
-    def __init__(self, config: ConfigDict, assets: dict[str, Any], tuning: Tuning) -> None:
+    def __init__(self, config: ConfigDict, assets: dict[str, Any], platform: str | None = None) -> None:
+        super().__init__(config, assets, platform)
         check_config(config)
-        self._assets, self.tuning = assets, tuning
-        self.slots, self.text = tuple(assets["slots"]), assets["text"]
+        self.tuning = tuning = kernel_config_for(self.platform, self.dtype)
+        self.block_size = tuning.training_words
         self.values = frozenset(assets["values"])
         self.rules = text_rules(self.text)
         # Users' own values come back as typed, however near they are to another.
@@ -62,7 +64,7 @@ class Pin:
         words = len(assets["vocabulary"])
         steps = 1 + self._labels.most_words
         self.settings = Settings(
-            FrozenConfigDict(config),
+            self.config,
             tuning,
             bytes(map(is_number, assets["vocabulary"])),
             words if config.generate_all_words else assets["label_words"],
@@ -75,27 +77,19 @@ class Pin:
         self._exact = Network(replace(self.settings, tuning=tuning.in_float32()))
         self._advance = jax.jit(partial(self._infer, "advance"))
 
-    @staticmethod
+    @classmethod
     def fit_assets(
-        config: ConfigDict, corpus: Corpus, parent: dict[str, Any] | None = None
+        cls, config: ConfigDict, corpus: Corpus, parent: dict[str, Any] | None = None
     ) -> dict[str, Any]:
-        inherited_words = parent["vocabulary"] if parent else ()
-        vocabulary, label_words, values = fit_vocabulary(corpus, config.min_word_count, inherited_words)
-        return {
-            "slots": list(corpus.slots),
-            "text": corpus.text,
-            "vocabulary": vocabulary,
-            "label_words": label_words,
-            "values": values,
-        }
+        return fit_assets(config, corpus, parent)
 
-    def assets(self) -> dict[str, Any]:
-        return self._assets
+    def parameter_groups(self, params: Params) -> Any:
+        return jax.tree.map(lambda array: MATRICES if array.ndim == 4 else OTHERS, params)
 
     def copy_ids(self) -> CopyIds:
         return CopyIds(self._assets["vocabulary"])
 
-    def training_examples(self, dialogues: Sequence[Dialogue]) -> Labelled:
+    def training_examples(self, dialogues: Sequence[Dialogue], params: Params = None) -> Labelled:
         config = self.settings.config
         dialogues = [d for d in dialogues if any(turn.state is not None for turn in d.turns)]
         ids = self.copy_ids()
@@ -109,7 +103,7 @@ class Pin:
         if not config.value_swap:
             return data
         return Swapping(
-            data.speech,
+            data.tokenized,
             data.labels,
             data.values,
             find_mentions(data),
@@ -119,19 +113,23 @@ class Pin:
             config.made_up_values,
         )
 
-    def _speller(self) -> Speller:
-        return Speller(self.slots, self.rules, self._labels, self.copy_ids())
+    def _detokenizer(self) -> Detokenizer:
+        return Detokenizer(self.slots, self.rules, self._labels, self.copy_ids())
 
-    def follower(self, params: Params) -> Following:
+    def stream(self, params: Params) -> Streaming:
         place = partial(jax.device_put, device=params["embeddings"].sharding)
-        return Following(partial(self._advance, params), self.settings, self.rules, self._speller(), place)
+        return Streaming(
+            partial(self._advance, params), self.settings, self.rules, self._detokenizer(), place
+        )
 
-    def prediction_blocks(self, dialogues: Sequence[Dialogue], shards: int) -> Prediction:
-        speller = self._speller()
+    def prediction_blocks(
+        self, dialogues: Sequence[Dialogue], shards: int, params: Params = None
+    ) -> Prediction:
+        detokenizer = self._detokenizer()
         return Prediction(
             dialogues,
-            Speech.of(dialogues, self.rules, speller.ids),
-            speller,
+            TokenizedDialogues.of(dialogues, self.rules, detokenizer.ids),
+            detokenizer,
             shards,
             self.tuning.prediction_words,
         )
@@ -139,11 +137,12 @@ class Pin:
     def init(self, key: jax.Array) -> Params:
         return self._network.init(key, method="create")["params"]
 
-    def inherit(self, params: Params, parent: Any, parent_params: Params) -> Params:
+    def warm_start(self, params: Params, parent: Any, parent_params: Params) -> Params:
         old = Weights(parent_params, parent.assets(), parent.settings)
         return inherited(Weights(params, self._assets, self.settings), old)
 
-    def with_pretrained(self, params: Params, word_vectors: str, char_ngrams: str) -> Params:
+    def with_pretrained(self, params: Params, train: ConfigDict) -> Params:
+        word_vectors, char_ngrams = train.word_vectors, train.char_ngrams
         if not word_vectors and not char_ngrams:
             return params
         embeddings, special = np.array(params["embeddings"]), len(SPECIAL_WORDS)

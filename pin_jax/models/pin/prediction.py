@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pin_jax.data.batching.plan import Capacity, deal
 from pin_jax.data.dialogue import Dialogue, State
-from pin_jax.data.plan import Capacity, deal
 from pin_jax.models.interface import Block
-from pin_jax.models.pin.features import Speech
-from pin_jax.models.pin.spelling import Speller
+from pin_jax.models.pin.detokenizer import Detokenizer
+from pin_jax.models.pin.features import TokenizedDialogues
 
 _LEAST_WORDS = 256
 _WORDS_A_TURN = 16
@@ -18,9 +18,11 @@ def power_of_two(least: int) -> int:
     return 1 << int(least - 1).bit_length()
 
 
-def plan_rounds(speech: Speech, shards: int, block_words: int) -> list[tuple[Capacity, list[np.ndarray]]]:
+def plan_rounds(
+    tokenized: TokenizedDialogues, shards: int, block_words: int
+) -> list[tuple[Capacity, list[np.ndarray]]]:
     """Fills blocks from the longest dialogue down. Shapes are powers of two, whatever the input."""
-    room = np.maximum(speech.words.lengths, speech.turns * _WORDS_A_TURN)
+    room = np.maximum(tokenized.words.lengths, tokenized.turns * _WORDS_A_TURN)
     waiting = np.argsort(-room, kind="stable")
     rounds = []
     while len(waiting):
@@ -28,7 +30,7 @@ def plan_rounds(speech: Speech, shards: int, block_words: int) -> list[tuple[Cap
         dialogues = max(1, block_words // words)
         packed = max(words, dialogues * words // 2)
         dealt = deal(waiting[: dialogues * shards], shards)
-        said = (speech.by_speaker[dealt] * (dealt >= 0)[..., None]).cumsum(1).max((0, 2))
+        said = (tokenized.by_speaker[dealt] * (dealt >= 0)[..., None]).cumsum(1).max((0, 2))
         members = [row[row >= 0] for row in dealt[:, said <= packed]]
         rounds.append((Capacity(dialogues, (words // _WORDS_A_TURN, words), (packed, packed)), members))
         waiting = waiting[sum(map(len, members)) :]
@@ -39,21 +41,26 @@ class Prediction:
     """`PredictionBlocks` for PIN."""
 
     def __init__(
-        self, dialogues: Sequence[Dialogue], speech: Speech, speller: Speller, shards: int, block_words: int
+        self,
+        dialogues: Sequence[Dialogue],
+        tokenized: TokenizedDialogues,
+        detokenizer: Detokenizer,
+        shards: int,
+        block_words: int,
     ) -> None:
-        self._dialogues, self._speller = dialogues, speller
-        self.rounds = plan_rounds(speech, shards, block_words)
-        self._speech = speech
+        self._dialogues, self._detokenizer = dialogues, detokenizer
+        self.rounds = plan_rounds(tokenized, shards, block_words)
+        self._tokenized = tokenized
         self._states: list[list[State]] = [[] for _ in dialogues]
 
     def pack(self, members: np.ndarray, capacity: Capacity) -> Block:
-        return self._speech.pack(members, capacity)
+        return self._tokenized.pack(members, capacity)
 
     def decode(self, members: np.ndarray, outputs: Block) -> None:
         for member, gates, values in zip(members, outputs["gates"], outputs["values"], strict=False):
             turns = self._dialogues[member].turns
             utterances = [text for turn in turns for text in (turn.system, turn.user)]
-            self._states[member] = self._speller.states(gates[: len(turns)], values, utterances)
+            self._states[member] = self._detokenizer.states(gates[: len(turns)], values, utterances)
 
     def states(self) -> list[list[State]]:
         return self._states

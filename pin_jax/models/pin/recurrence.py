@@ -14,7 +14,7 @@ from jaxtyping import Array, Int
 
 from pin_jax.models.pin import gru
 from pin_jax.models.pin.gru import Gates, Linear, Spans, States, Tape, Words
-from pin_jax.models.tuning import Tuning
+from pin_jax.models.pin.kernel_config import KernelConfig
 
 
 class Layers(NamedTuple):
@@ -24,7 +24,7 @@ class Layers(NamedTuple):
     upper_input: Linear
     upper_recurrent: Linear
 
-    def cast(self, tuning: Tuning) -> "Layers":
+    def cast(self, tuning: KernelConfig) -> "Layers":
         return Layers(*(linear.cast(tuning) for linear in self))
 
 
@@ -66,7 +66,7 @@ def _scan_turns(
     texts: list[Text],
     initial: list[States],
     interactive: bool,
-    tuning: Tuning,
+    tuning: KernelConfig,
     record: bool,
 ) -> tuple[list[States], list[_Forward]]:
     layers = [team.cast(tuning) for team in layers]
@@ -111,7 +111,7 @@ def encode_turns(
     texts: list[Text],
     initial: list[States],
     interactive: bool,
-    tuning: Tuning,
+    tuning: KernelConfig,
 ) -> tuple[list[Words], list[States]]:
     """The upper layers' output at each word, and their states after the last turn."""
     final, kept = _scan_turns(layers, inputs, texts, initial, interactive, tuning, record=False)
@@ -124,13 +124,13 @@ def _encode_forward(
     texts: list[Text],
     initial: list[States],
     interactive: bool,
-    tuning: Tuning,
+    tuning: KernelConfig,
 ) -> tuple[Any, Any]:
     final, kept = _scan_turns(layers, inputs, texts, initial, interactive, tuning, record=True)
     return ([team.upper for team in kept], final), (layers, inputs, texts, kept)
 
 
-def _encode_backward(interactive: bool, tuning: Tuning, saved: Any, d_results: Any) -> tuple[Any, ...]:
+def _encode_backward(interactive: bool, tuning: KernelConfig, saved: Any, d_results: Any) -> tuple[Any, ...]:
     layers, inputs, texts, kept = saved
     layers = [[linear.transposed(tuning) for linear in team] for team in layers]
     d_upper, d_final = d_results

@@ -6,7 +6,36 @@ import numpy as np
 from ml_collections import ConfigDict, FrozenConfigDict
 
 from pin_jax.errors import UserError
-from pin_jax.models.tuning import Tuning
+from pin_jax.models.pin.kernel_config import KernelConfig
+from pin_jax.ranges import DROPOUT, NOT_NEGATIVE, POSITIVE, SHARE
+
+DEFAULTS = {
+    "hidden_size": 128,
+    "interactive": True,
+    "distributed_copy": True,
+    "recency_bias": False,
+    "copy_onward": False,
+    "gate_size": 0,
+    "change_loss_weight": 0.0,
+    "mend_typos": False,
+    "shared_embeddings": True,
+    "min_word_count": 2,
+    "generate_all_words": False,
+    "generate_all_slots": False,
+    "value_loss_weight": 0.2,
+    "teacher_forcing": 1.0,
+    "dropout": 0.2,
+    "dropout_per_occurrence": False,
+    "word_dropout": 0.1,
+    "value_swap": 0.4,
+    "made_up_values": 0.3,
+}
+RANGES = {
+    **dict.fromkeys(("hidden_size", "min_word_count", "value_loss_weight"), POSITIVE),
+    **dict.fromkeys(("teacher_forcing", "value_swap", "made_up_values", "word_dropout"), SHARE),
+    **dict.fromkeys(("gate_size", "change_loss_weight"), NOT_NEGATIVE),
+    "dropout": DROPOUT,
+}
 
 GENERATE, GATE_DONTCARE, GATE_NONE = range(3)
 """The classes of the slot gate."""
@@ -17,7 +46,7 @@ class Settings:
     """The `model` part of the config, with the sizes that the assets give."""
 
     config: FrozenConfigDict
-    tuning: Tuning
+    tuning: KernelConfig
     numbers: bytes
     """For each word of the vocabulary, whether it is a number."""
     generated_words: int
@@ -39,19 +68,7 @@ class Settings:
 
 
 def check_config(config: ConfigDict) -> None:
-    for name in ("hidden_size", "min_word_count"):
-        if config[name] < 1:
-            raise UserError(f"model.{name} is {config[name]}; it must be at least 1")
-    for name in ("teacher_forcing", "value_swap", "made_up_values", "word_dropout"):
-        if not 0 <= config[name] <= 1:
-            raise UserError(f"model.{name} is {config[name]}; it must be from 0 to 1")
-    if not 0 <= config.dropout < 1:
-        raise UserError(f"model.dropout is {config.dropout}; it must be at least 0 and under 1")
-    if config.gate_size < 0 or config.change_loss_weight < 0:
-        raise UserError("model.gate_size and model.change_loss_weight must be 0 or more")
     if config.change_loss_weight and not config.gate_size:
         raise UserError(
             "model.change_loss_weight needs the deep gate; set model.gate_size, or the weight to 0"
         )
-    if not config.value_loss_weight > 0:
-        raise UserError(f"model.value_loss_weight is {config.value_loss_weight}; it must be above 0")

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pin_jax.data.ragged import Ragged, offsets_of, runs
-from pin_jax.models.pin.features import ANY, Labelled, Speech
+from pin_jax.data.batching.ragged import Ragged, offsets_of, runs
+from pin_jax.models.pin.features import ANY, Labelled, TokenizedDialogues
 from pin_jax.models.pin.vocabulary import EOS, SPECIAL_WORDS
 
 _OPEN_SLOT_VALUES = 20
@@ -40,27 +40,27 @@ class Mentions(NamedTuple):
 
 
 def find_mentions(data: Labelled) -> Mentions:
-    labels, speech, values = data.labels.values, data.speech, data.values
+    labels, tokenized, values = data.labels.values, data.tokenized, data.values
     slots = labels.shape[1]
     is_open = np.array(
         [np.count_nonzero(np.unique(column) > ANY) >= _OPEN_SLOT_VALUES for column in labels.T]
     )
     places = np.flatnonzero(labels > ANY)
-    dialogue_of = np.repeat(np.arange(len(speech.turns)), speech.turns)[places // slots]
+    dialogue_of = np.repeat(np.arange(len(tokenized.turns)), tokenized.turns)[places // slots]
     keys = dialogue_of * len(values.lengths) + labels.ravel()[places]
     pairs, first, pair_of = np.unique(keys, return_index=True, return_inverse=True)
     dialogue, value = np.divmod(pairs, len(values.lengths))
     first_turn, slot = np.divmod(places[first], slots)
 
-    said_at, said = _occurrences(speech, dialogue, values[value])
+    said_at, said = _occurrences(tokenized, dialogue, values[value])
     # A value must be said by the turn that first labels it, and belong to open slots only.
-    turn_ends = np.cumsum(speech.utterances.values.sum(1))
+    turn_ends = np.cumsum(tokenized.utterances.values.sum(1))
     usable = np.bincount(said[said_at < turn_ends[first_turn[said]]], minlength=len(pairs)) > 0
     usable[pair_of[~is_open[places % slots]]] = False
     # Of two values that share a word of the text, as "cambridge" and "cambridge lodge" do, the longer has it.
     length = values.lengths[value[said]] - 1
     covered, rank = runs(said_at, length), np.repeat(length * len(said) + np.arange(len(said)), length)
-    owner = np.zeros(len(speech.ids), np.int64)
+    owner = np.zeros(len(tokenized.ids), np.int64)
     np.maximum.at(owner, covered, rank)
     whole = np.bincount(np.repeat(np.arange(len(said)), length), owner[covered] != rank, len(said)) == 0
     usable[said[~whole]] = False
@@ -82,20 +82,22 @@ def find_mentions(data: Labelled) -> Mentions:
     )
 
 
-def _occurrences(speech: Speech, dialogue: np.ndarray, targets: Ragged) -> tuple[np.ndarray, np.ndarray]:
+def _occurrences(
+    tokenized: TokenizedDialogues, dialogue: np.ndarray, targets: Ragged
+) -> tuple[np.ndarray, np.ndarray]:
     """Where each target's words stand together in an utterance of its dialogue, and which target that is."""
-    words = int(max(speech.ids.max(), targets.values.max(initial=0))) + 1
-    keys = np.repeat(np.arange(len(speech.turns)), speech.words.lengths) * words + speech.ids
+    words = int(max(tokenized.ids.max(), targets.values.max(initial=0))) + 1
+    keys = np.repeat(np.arange(len(tokenized.turns)), tokenized.words.lengths) * words + tokenized.ids
     order = np.argsort(keys, kind="stable")
     wanted = dialogue * words + targets.values[targets.offsets[:-1]]
     low, high = (np.searchsorted(keys[order], wanted, side) for side in ("left", "right"))
     start, target = order[runs(low, high - low)], np.repeat(np.arange(len(wanted)), high - low)
 
     length = targets.lengths[target] - 1
-    ends = np.cumsum(speech.utterances.values.ravel())
+    ends = np.cumsum(tokenized.utterances.values.ravel())
     fits = start + length <= ends[np.searchsorted(ends, start, "right")]
     start, target, length = start[fits], target[fits], length[fits]
-    differs = speech.ids[runs(start, length)] != targets.values[runs(targets.offsets[target], length)]
+    differs = tokenized.ids[runs(start, length)] != targets.values[runs(targets.offsets[target], length)]
     same = np.bincount(np.repeat(np.arange(len(start)), length), differs, len(start)) == 0
     return start[same], target[same]
 
@@ -112,7 +114,7 @@ class Swapping(Labelled):
     made_up: float
 
     def augmented(self, rng: np.random.Generator) -> Labelled:
-        mentions, speech = self.mentions, self.speech
+        mentions, tokenized = self.mentions, self.tokenized
         new = self._replacements(rng)
         swapped = rng.random(len(mentions.value)) < self.swap
 
@@ -128,13 +130,13 @@ class Swapping(Labelled):
         old_length, new_length = self.values.lengths[mentions.value[which]] - 1, new.lengths[which] - 1
         # The new text alternates between runs of the old one and replacements.
         kept_from = np.append(0, start + old_length)
-        sources = np.column_stack([kept_from, np.append(len(speech.ids) + new.offsets[which], 0)])
-        sizes = np.column_stack([np.append(start, len(speech.ids)) - kept_from, np.append(new_length, 0)])
-        ids = np.append(speech.ids, new.values)[runs(sources.ravel(), sizes.ravel())]
-        lengths = speech.utterances.values.ravel().copy()
+        sources = np.column_stack([kept_from, np.append(len(tokenized.ids) + new.offsets[which], 0)])
+        sizes = np.column_stack([np.append(start, len(tokenized.ids)) - kept_from, np.append(new_length, 0)])
+        ids = np.append(tokenized.ids, new.values)[runs(sources.ravel(), sizes.ravel())]
+        lengths = tokenized.utterances.values.ravel().copy()
         np.add.at(lengths, np.searchsorted(offsets_of(lengths), start, "right") - 1, new_length - old_length)
-        speech = Speech(ids, Ragged(lengths.reshape(-1, 2), speech.turns))
-        return Labelled(speech, Ragged(labels, speech.turns), values)
+        tokenized = TokenizedDialogues(ids, Ragged(lengths.reshape(-1, 2), tokenized.turns))
+        return Labelled(tokenized, Ragged(labels, tokenized.turns), values)
 
     def _replacements(self, rng: np.random.Generator) -> Ragged:
         """For each value, another that its slot takes somewhere."""

@@ -64,7 +64,7 @@ def likelihood(
         input_term = jnp.where(step == 0, decoder.input_term(slots.inputs)[row % slot_count], later_term)
 
     with jax.named_scope("copy"):
-        # Attention alone is padded, to a table of [dialogue, target], so that it is one product.
+        # Attention alone is padded, to a table of [dialogue, target], so that it is one matmul.
         starts = starts_of(targets.lengths.sum((1, 2)))
         table = starts[:, None] + jnp.arange(targets.per_dialogue)
         last_word = jnp.where(step > 0, jnp.roll(chosen, 1), -1)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from pin_jax.data.corpus import Corpus
 from pin_jax.data.dialogue import DONTCARE, NONE
-from pin_jax.data.text import text_rules
+from pin_jax.data.text.rules import text_rules
 
 UNK, PAD, EOS, UNK_NUMBER = range(4)
 # No word of a text holds a space, so none can be taken for these.

@@ -9,12 +9,11 @@ import numpy as np
 from safetensors.numpy import save_file
 
 from pin_jax.config import load_config
-from pin_jax.data.demo import demo_splits
-from pin_jax.data.plain_text import words
+from pin_jax.data.sources.demo import demo_splits
+from pin_jax.data.text.plain import words
 from pin_jax.models.bert_dst.labels import SPAN
 from pin_jax.models.bert_dst.model import BertDst
-from pin_jax.models.tuning import tuning_for
-from tests.models.small import corpus
+from tests.models.pin.small import corpus
 from tests.training.runs import scratch
 
 WINDOW = 48
@@ -70,7 +69,7 @@ def small_model(data=None, platform="cpu", **settings):
     config.model.update(encoder=str(encoder()), precision="float32", dropout=0.0, value_dropout=0.0)
     config.model.update(settings)
     assets = BertDst.fit_assets(config.model, data or corpus())
-    return BertDst(config.model, assets, tuning_for(platform, config.model.precision)), config
+    return BertDst(config.model, assets, platform), config
 
 
 def lively_params(model):

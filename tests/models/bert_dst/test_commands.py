@@ -13,8 +13,8 @@ import numpy as np
 
 from pin_jax import Dialogue, Tracker, Turn, read_dialogues
 from pin_jax.data.dialogue import as_heard
-from pin_jax.stored import load_model
-from tests.commands.test_models import printed
+from pin_jax.storage.stored_model import load_model
+from tests.cli.test_models import printed
 from tests.models.bert_dst.small import encoder
 from tests.training import runs
 from tests.training.runs import cli

@@ -10,13 +10,13 @@ import numpy as np
 import pytest
 
 from pin_jax import Turn
-from pin_jax.data.plan import Capacity
-from pin_jax.data.row_plan import lay_out
-from pin_jax.data.text import text_rules
-from pin_jax.models.bert_dst import pretrained
-from pin_jax.models.bert_dst.bert import Bert, Shape
+from pin_jax.data.batching.plan import Capacity
+from pin_jax.data.batching.row_plan import lay_out
+from pin_jax.data.text.rules import text_rules
 from pin_jax.models.bert_dst.features import pack, tokens_of
 from pin_jax.models.bert_dst.pieces import Splitter
+from pin_jax.models.transformer import checkpoint
+from pin_jax.models.transformer.encoder import Bert, Shape
 from tests.bench.test_bench import needs_torch
 from tests.models.bert_dst.small import write_encoder
 from tests.training.runs import ROOT, cli
@@ -32,14 +32,14 @@ TURNS = [
 
 def encoded(name):
     """The pieces, token vectors and pooled vectors of the turns, packed into two rows."""
-    encoder = pretrained.describe(name)
+    encoder = checkpoint.describe(name)
     splitter = Splitter(encoder, text_rules("plain"))
     tokens = tokens_of([next(splitter.windows(Turn(user, system), False)) for system, user in TURNS])
     rows, columns = lay_out(tokens.lengths, 2)
     block = pack(tokens, rows * 48 + columns, Capacity(len(TURNS), (2, 48), ()))
     inputs = [block[name] for name in ("pieces", "segments", "positions", "places", "firsts")]
     bert = Bert(Shape(**encoder["shape"]), "float32")
-    params = pretrained.with_weights(jax.eval_shape(bert.init, jax.random.key(0), *inputs)["params"], name)
+    params = checkpoint.with_weights(jax.eval_shape(bert.init, jax.random.key(0), *inputs)["params"], name)
     vectors, pooled = jax.jit(bert.apply)({"params": params}, *inputs)
     in_order = np.argsort(block["places"].ravel(), kind="stable")[: len(tokens.values)]
     return {"pieces": tokens.values[:, 0], "tokens": np.asarray(vectors)[in_order], "pooled": pooled}
@@ -58,7 +58,7 @@ def test_a_cased_vocabulary_keeps_capitals_and_accents(tmp_path):
     folder = write_encoder(tmp_path / "cased", vocab_size=999)
     with (folder / "vocab.txt").open("a", encoding="utf-8") as file:
         file.write("A\nCafé\n")
-    encoder = pretrained.describe(str(folder))
+    encoder = checkpoint.describe(str(folder))
     (window,) = Splitter(encoder, text_rules("plain")).windows(Turn("A Cafe\u0301 a"), False)
     assert [encoder["pieces"][piece] for piece in window.pieces[2:-1]] == ["A", "Café", "a"]
 

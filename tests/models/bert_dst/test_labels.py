@@ -8,11 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pin_jax import Dialogue, Turn, UserError, score
+from pin_jax.data.batching.pipeline import pack_batch
+from pin_jax.data.batching.row_plan import RowPlan
 from pin_jax.data.corpus import Corpus, training_corpus
-from pin_jax.data.pipeline import pack_batch
-from pin_jax.data.row_plan import RowPlan
-from pin_jax.data.text import text_rules
-from pin_jax.models.bert_dst.decoding import Decoder, Verdict
+from pin_jax.data.text.rules import text_rules
+from pin_jax.models.bert_dst.decoding import Decoder, SlotUpdate
 from pin_jax.models.bert_dst.labels import ANY, CLEAR, SPAN, UNLABELLED, Label, Labeller, changes
 from pin_jax.models.bert_dst.phrases import fit_phrases
 from pin_jax.models.bert_dst.pieces import Window
@@ -82,7 +82,7 @@ def test_a_span_lies_in_one_utterance_and_must_be_likelier_than_keeping(known_on
     bounds, classes = np.log(np.array([[starts], [ends]]).T + 1e-9), np.log([[keep, 0.25, 0.7, 0.001]])
     decoder = Decoder(["slot"], {"slot": {"d": "Dee"}}, RULES, known_only, False)
     found = list(decoder(Turn("C d", "a b"), False, window, classes, bounds))
-    assert found == [Verdict(pytest.approx(probability), "slot", value) for probability, value in expected]
+    assert found == [SlotUpdate(pytest.approx(probability), "slot", value) for probability, value in expected]
 
 
 def states_from_labels(model, dialogues):

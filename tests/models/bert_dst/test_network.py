@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 from pin_jax import Dialogue, Tracker, Turn
-from pin_jax.data.plan import Capacity
+from pin_jax.data.batching.plan import Capacity
 from pin_jax.evaluation.predictor import Predictor
 from pin_jax.training.feed import Feed
 from pin_jax.training.step import initial_state, make_gradient, make_train_step
 from tests.models.bert_dst.small import lively_params, small_model
-from tests.models.small import close, corpus, mesh_of
+from tests.models.pin.small import close, corpus, mesh_of
 
 
 def gradient_on(devices, microbatches):

@@ -1,0 +1,26 @@
+"""`pin-jax export`."""
+
+import argparse
+import logging
+
+logger = logging.getLogger(__name__)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--model", required=True, metavar="FOLDER", help="a work folder or an exported folder"
+    )
+    parser.add_argument("--output", required=True, metavar="FOLDER", help="a new folder or an earlier export")
+    parser.add_argument("--half", action="store_true", help="store the weights as float16, at half the size")
+
+
+def run(args: argparse.Namespace) -> None:
+    import jax
+
+    # Nothing is computed, and the accelerator may be busy with the run that is being exported.
+    jax.config.update("jax_platforms", "cpu")
+
+    from pin_jax.storage.stored_model import export_model, load_model
+
+    export_model(load_model(args.model), args.output, half=args.half)
+    logger.info("Exported to %s", args.output)

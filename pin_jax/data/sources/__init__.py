@@ -1,0 +1,1 @@
+"""Where dialogues come from: files, folders, archives, downloads and the demo corpus."""

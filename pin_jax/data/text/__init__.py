@@ -1,0 +1,1 @@
+"""How text becomes words, and how labels are spelled."""

@@ -1,0 +1,88 @@
+"""Words of any language that puts spaces between them, and the way back to what was typed."""
+
+import functools
+import itertools
+import re
+import unicodedata
+from collections.abc import Sequence
+
+_ASCII_WORD = re.compile(r"[A-Za-z0-9]+|\S")
+_INVISIBLE_SPACES = "\u200b\u2060\ufeff"
+_STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
+_SPACES = str.maketrans(dict.fromkeys(_INVISIBLE_SPACES, " "))
+
+
+@functools.cache
+def _marks() -> str:
+    """The body of a character class of accents, vowel signs and joiners, none of which `\\w` matches."""
+    planes_with_marks = itertools.chain(range(0x20000), range(0xE0000, 0xE1000))
+    codes = [code for code in planes_with_marks if unicodedata.category(chr(code))[0] == "M"]
+    runs = [list(run) for _, run in itertools.groupby(enumerate(codes), lambda pair: pair[1] - pair[0])]
+    return "".join(f"{chr(run[0][1])}-{chr(run[-1][1])}" for run in runs) + "\u00ad\u200c\u200d"
+
+
+@functools.cache
+def _any_word() -> re.Pattern[str]:
+    return re.compile(rf"(?:[^\W_]+[{_marks()}]*)+|[^\s{_INVISIBLE_SPACES}][{_marks()}]*")
+
+
+@functools.cache
+def _long_run_of_marks() -> re.Pattern[str]:
+    return re.compile(rf"[{_marks()}]{{30}}(?=[{_marks()}])")
+
+
+def _composed(text: str) -> str:
+    if len(text) > 30:
+        # Composing sorts each run of marks in quadratic time; a grapheme joiner ends a run (UAX 15).
+        text = _long_run_of_marks().sub("\\g<0>\u034f", text)
+    return unicodedata.normalize("NFC", text)
+
+
+def tidy(text: str) -> str:
+    """The text with composed accents, and single plain spaces between its words."""
+    return " ".join((text if text.isascii() else _composed(text).translate(_SPACES)).split())
+
+
+def _folded(word: str) -> str:
+    if word.isascii():
+        return word.lower()
+    return _composed(_composed(word).casefold()).translate(_STRAIGHT_QUOTES)
+
+
+def words(text: str) -> list[str]:
+    """Case-folded runs of letters and digits; every other visible character is a word of its own."""
+    if text.isascii():
+        return _ASCII_WORD.findall(text.lower())
+    return [_folded(word) for word in _any_word().findall(text)]
+
+
+def cased_words(text: str) -> list[str]:
+    """`words`, in the letter case in which they were typed."""
+    if text.isascii():
+        return _ASCII_WORD.findall(text)
+    return [_composed(word).translate(_STRAIGHT_QUOTES) for word in _any_word().findall(text)]
+
+
+def word_spans(text: str) -> list[tuple[int, int]]:
+    """Where each of `words` starts and ends in the text."""
+    return [found.span() for found in (_ASCII_WORD if text.isascii() else _any_word()).finditer(text)]
+
+
+@functools.lru_cache(maxsize=4096)  # Holds every utterance of the longest dialogue allowed.
+def _searchable(utterance: str) -> str:
+    return f" {' '.join(words(utterance))} "
+
+
+def as_typed(value: Sequence[str], utterances: Sequence[str]) -> str | None:
+    """The latest stretch of `utterances` that has these words."""
+    if not value:
+        return None
+    wanted = f" {' '.join(value)} "
+    for utterance in reversed(utterances):
+        searchable = _searchable(utterance)
+        if (place := searchable.rfind(wanted)) >= 0:
+            first = searchable.count(" ", 0, place)
+            pattern = _ASCII_WORD if utterance.isascii() else _any_word()
+            found = list(itertools.islice(pattern.finditer(utterance), first, first + len(value)))
+            return utterance[found[0].start() : found[-1].end()]
+    return None

@@ -1,0 +1,48 @@
+"""Matrix products in mixed precision: operands in `Model.dtype`, results in float32."""
+
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array
+
+
+def mixed_einsum(spec: str, a: Array, b: Array, dtype: str) -> Array:
+    return jnp.einsum(spec, a.astype(dtype), b.astype(dtype), preferred_element_type=jnp.float32)
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(0, 3))
+def matmul(spec: str, a: Array, b: Array, dtype: str) -> Array:
+    """`einsum` of two arrays. Plain autodiff would leave the backward products in float32."""
+    return mixed_einsum(spec, a, b, dtype)
+
+
+def _matmul_forward(spec: str, a: Array, b: Array, dtype: str) -> tuple[Array, tuple[Array, Array]]:
+    return mixed_einsum(spec, a, b, dtype), (a, b)
+
+
+def _laid_out(x: Array) -> Array:
+    """A copy in row order. XLA folds a transpose into the product, even past a barrier, unless it is flat."""
+    return lax.optimization_barrier(x.ravel()).reshape(x.shape)
+
+
+def _gradient(operands: tuple[tuple[str, Array], tuple[str, Array]], result: str, dtype: str) -> Array:
+    """XLA's CPU kernels for bfloat16 need the left operand's last axis contracted, and the rest in order."""
+    (left, a), (right, b) = sorted(operands, key=lambda operand: [x not in operand[0] for x in result])
+    wanted = "".join(sorted(left, key=lambda axis: (axis not in result, result.find(axis))))
+    if wanted != left:
+        a = jnp.einsum(f"{left}->{wanted}", a.astype(dtype))
+        a = lax.platform_dependent(a, cpu=_laid_out, default=lambda a: a)
+    return mixed_einsum(f"{wanted},{right}->{result}", a, b, dtype)
+
+
+def _matmul_backward(spec: str, dtype: str, saved: tuple[Array, Array], d: Array) -> tuple[Array, Array]:
+    a, b = saved
+    left, right, result = spec.replace("->", ",").split(",")
+    return _gradient(((result, d), (right, b)), left, dtype), _gradient(
+        ((result, d), (left, a)), right, dtype
+    )
+
+
+matmul.defvjp(_matmul_forward, _matmul_backward)

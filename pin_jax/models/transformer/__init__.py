@@ -1,0 +1,1 @@
+"""A pretrained transformer encoder, its tokenizer and the loader of its checkpoint."""

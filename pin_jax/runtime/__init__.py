@@ -1,0 +1,1 @@
+"""The machine and the process: hardware, heap, hosts, the device mesh and whole-file writes."""

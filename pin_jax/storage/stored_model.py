@@ -1,0 +1,108 @@
+"""Loads a trained model from a work folder or an exported folder, and writes the latter."""
+
+import copy
+import io
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from etils import epath
+from ml_collections import ConfigDict
+
+from pin_jax.errors import UserError
+from pin_jax.models import restore_model
+from pin_jax.models.interface import Model, Params
+from pin_jax.runtime.folders import locate, reported, write_whole
+from pin_jax.storage import named_arrays
+from pin_jax.storage.metadata import ASSETS_FILE, CONFIG_FILE, WEIGHTS_FILE, ModelMetadata
+
+BUNDLED = Path(__file__).parents[1] / "bundled"
+"""Has a folder for each bundled model, which `bundled:NAME` names."""
+DEFAULT = "bundled:pin"
+_PATH_KEYS = ("data.path", "data.dir", "train.init_from", "train.word_vectors", "train.char_ngrams")
+
+
+class StoredModel(NamedTuple):
+    model: Model
+    params: Params
+    """NumPy arrays."""
+    config: ConfigDict
+    fingerprint: str
+    """That of the training corpus."""
+    trained_on: frozenset[str] = frozenset()
+    """A digest of each training dialogue."""
+
+
+def _weights(folder: epath.Path) -> dict[str, np.ndarray]:
+    if (folder / WEIGHTS_FILE).exists():
+        with np.load(io.BytesIO((folder / WEIGHTS_FILE).read_bytes()), allow_pickle=False) as file:
+            return dict(file)
+    # Orbax takes a second to import, and an exported model does not need it.
+    from pin_jax.storage.checkpoints import best_weights
+
+    return best_weights(folder)
+
+
+def model_folder(path: str | os.PathLike[str] | None) -> epath.Path:
+    """The folder that a path, a bundled model's name or, for the default model, `None` stands for."""
+    source = os.fspath(DEFAULT if path is None else path)
+    if not source.startswith("bundled:"):
+        return locate(source)
+    names = sorted(f"bundled:{folder.name}" for folder in BUNDLED.glob("*"))
+    if source not in names:
+        raise UserError(f"{source}: no such bundled model; there are {' and '.join(names) or 'none'}")
+    return locate(BUNDLED / source.removeprefix("bundled:"))
+
+
+def load_model(path: str | os.PathLike[str] | None = None) -> StoredModel:
+    """A work folder's best checkpoint, an exported model or, by default, the bundled one."""
+    folder = model_folder(path)
+    metadata = ModelMetadata.read(folder)
+    if metadata is None:
+        cause = (
+            f"not a model's folder, since it has no {CONFIG_FILE}" if folder.exists() else "no such folder"
+        )
+        raise UserError(f"{path or folder}: {cause}")
+    with reported(f"the model in {folder} is damaged"):
+        model = restore_model(metadata.config.model, metadata.assets)
+        shapes = jax.eval_shape(lambda: model.init(jax.random.key(0)))
+        params = named_arrays.unflatten(_weights(folder), shapes)
+    return StoredModel(model, params, metadata.config, metadata.fingerprint, metadata.trained_on)
+
+
+def _without_folders(config: ConfigDict) -> ConfigDict:
+    """An export is for sharing, so it names the files that it was made from but not where they were."""
+    config = copy.deepcopy(config)
+    config.update_from_flattened_dict({key: Path(config[key]).name for key in _PATH_KEYS if config[key]})
+    # An encoder's name on Hugging Face has one slash at most, and is no folder here.
+    encoder = config.model.get("encoder", "")
+    if encoder and (len(Path(encoder).parts) > 2 or Path(encoder).expanduser().is_dir()):
+        config.model.encoder = Path(encoder).name
+    return config
+
+
+def export_model(stored: StoredModel, output: str | os.PathLike[str], *, half: bool = False) -> None:
+    """Write the model without its optimiser, into an empty folder or over an earlier export."""
+    weights = named_arrays.flatten(stored.params)
+    if half:
+        if any(np.abs(array).max(initial=0) > np.finfo(np.float16).max for array in weights.values()):
+            raise UserError("some weights are too large for float16; export without --half")
+        weights = {name: array.astype(np.float16) for name, array in weights.items()}
+    archive = io.BytesIO()
+    np.savez(archive, allow_pickle=False, **weights)
+    folder = locate(output)
+    with reported(f"cannot write to {output}"):
+        present = {file.name for file in folder.iterdir()} if folder.exists() else set()
+        if present & {CONFIG_FILE, ASSETS_FILE} and WEIGHTS_FILE not in present:
+            raise UserError(
+                f"{output}: holds something other than an exported model; choose another --output"
+            )
+        folder.mkdir(parents=True, exist_ok=True)
+        # New weights must never load with an earlier export's vocabulary.
+        (folder / CONFIG_FILE).unlink(missing_ok=True)
+        write_whole(folder / WEIGHTS_FILE, archive.getvalue())
+        ModelMetadata(
+            _without_folders(stored.config), stored.model.assets(), stored.fingerprint, stored.trained_on
+        ).write(folder)

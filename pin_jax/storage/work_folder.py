@@ -1,0 +1,126 @@
+"""A run's folder: its identity, its lock, its log and its checkpoints. Only the first process uses it."""
+
+import contextlib
+import copy
+import dataclasses
+import json
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, Self
+
+from ml_collections import ConfigDict
+
+from pin_jax.config import differences
+from pin_jax.errors import UserError
+from pin_jax.runtime.folders import locate, reported
+from pin_jax.storage import checkpoints, named_arrays
+from pin_jax.storage.lock import exclusive
+from pin_jax.storage.metadata import WEIGHTS_FILE, ModelMetadata
+from pin_jax.storage.metrics_log import METRICS_FILE, MetricsLog
+from pin_jax.storage.progress import Progress
+
+
+class WorkFolder(contextlib.ExitStack):
+    """Writes nothing before `open`. Leaving the context waits for the last save, and frees the folder."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.name = name
+        self._path = locate(name)
+        self._saving: Future[None] | None = None
+        self._saved_step = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def _writing(self) -> contextlib.AbstractContextManager[None]:
+        return reported(f"cannot write to {self.name}")
+
+    def _refuse(self, what: str) -> UserError:
+        return UserError(f"{self.name} holds {what}. Choose another --workdir, or delete that folder")
+
+    def check_config(self, config: ConfigDict) -> ModelMetadata | None:
+        """Refuse a folder that holds anything but a run with these settings, and give that run."""
+        stored = ModelMetadata.read(self._path)
+        if (self._path / WEIGHTS_FILE).exists():
+            raise self._refuse("an exported model")
+        if stored is None and any(
+            (self._path / name).exists() for name in (checkpoints.FOLDER, METRICS_FILE)
+        ):
+            raise self._refuse("another program's results")
+        if stored and (changed := differences(stored.config, config)):
+            raise self._refuse(f"a different run: {'; '.join(changed)}")
+        return stored
+
+    def has_checkpoint(self) -> bool:
+        return checkpoints.latest_progress(self._path) is not None
+
+    def _check(self, run: ModelMetadata) -> None:
+        stored = self.check_config(run.config)
+        if stored and stored.fingerprint != run.fingerprint:
+            raise self._refuse(
+                f"a different run: data.path has other dialogues than it had ({stored.config.data.path})"
+            )
+        if stored and stored.assets != json.loads(json.dumps(run.assets)):
+            raise self._refuse("a run whose vocabulary this release would make differently")
+
+    def open(self, run: ModelMetadata) -> dict[str, Any]:
+        """Take the folder for this run, and give its latest progress. A finished run is left as it is."""
+        self._check(run)
+        progress = checkpoints.latest_progress(self._path)
+        if progress and progress.finished:
+            return dataclasses.asdict(progress)
+        with self._writing():
+            self._path.mkdir(parents=True, exist_ok=True)
+            self._check_held = self.enter_context(exclusive(self._path))
+            # Another trainer may have come and gone since the first look.
+            self._check(run)
+            progress = checkpoints.latest_progress(self._path) or Progress()
+            run.write(self._path)
+            checkpoints.prune(self._path, progress)
+            (self._path / checkpoints.FOLDER).mkdir(exist_ok=True)
+            self._log = self.enter_context(contextlib.closing(MetricsLog(self._path, progress.log_bytes)))
+        self._saver = self.enter_context(ThreadPoolExecutor(1, "checkpoint"))
+        self._saved_step = progress.step
+        return dataclasses.asdict(progress)
+
+    def restore(self, like: Any) -> tuple[Any, Any]:
+        """The latest weights and optimiser state, as host arrays."""
+        step = self._saved_step
+        with reported(f"the checkpoint {self._path / checkpoints.FOLDER / str(step)} is damaged"):
+            return (
+                named_arrays.unflatten(checkpoints.restore(self._path, step, "params"), like.params),
+                named_arrays.unflatten(checkpoints.restore(self._path, step, "optimizer"), like.optimizer),
+            )
+
+    def log(self, line: dict[str, Any]) -> None:
+        with self._writing():
+            self._log.write(line)
+
+    def save(self, state: Any, progress: Progress) -> None:
+        """Copy the state to the host, and write it in the background."""
+        if progress.step == self._saved_step:
+            return
+        self.wait()
+        self._saved_step = progress.step
+        progress = dataclasses.replace(copy.deepcopy(progress), log_bytes=self._log.length)
+        params, optimizer = named_arrays.flatten(state.params), named_arrays.flatten(state.optimizer)
+
+        def write() -> None:
+            with reported(f"cannot write a checkpoint to {self.name}; the earlier ones are unharmed"):
+                self._check_held()
+                self._log.persist()
+                checkpoints.save(self._path, progress, params, optimizer)
+
+        self._saving = self._saver.submit(write)
+
+    def is_saving(self) -> bool:
+        """Whether a save is under way. Raises the error of one that has failed."""
+        if self._saving and self._saving.done():
+            self.wait()
+        return self._saving is not None
+
+    def wait(self) -> None:
+        """Return once the last save is complete, or raise its error."""
+        saving, self._saving = self._saving, None
+        if saving:
+            saving.result()

@@ -1,0 +1,73 @@
+import os
+import shlex
+import sys
+
+import pytest
+
+from pin_jax.cli import main
+from pin_jax.runtime import hardware
+from pin_jax.training import sweep
+
+# Its score is the hidden size plus the seed, in per cent; it fails once where a file tells it to.
+FAKE_TRAINER = """
+import json, pathlib, sys
+flags = dict(argument.split("=", 1) for argument in sys.argv[1:])
+folder = pathlib.Path(flags["--workdir"])
+folder.mkdir(exist_ok=True)
+if (folder / "fail").exists():
+    (folder / "fail").unlink()
+    sys.exit("out of luck")
+score = (int(flags["--config.model.hidden_size"]) + int(flags["--config.seed"])) / 100
+lines = [{"step": 1}, {"dev_joint_accuracy": score}, {"dev_joint_accuracy": 0.01}]
+(folder / "metrics.jsonl").write_text("".join(json.dumps(line) + "\\n" for line in lines))
+"""
+
+
+def arguments(workdir, *more):
+    return ["sweep", "--config=demo", f"--workdir={workdir}", "--vary=model.hidden_size=10,20", *more]
+
+
+def test_a_sweep_reports_a_failure_and_ends_in_a_table_when_run_again(tmp_path, monkeypatch, capsys):
+    command = sweep.Run.command.fget
+    fake = property(lambda run: [sys.executable, "-c", FAKE_TRAINER, *command(run)[4:]])
+    monkeypatch.setattr(sweep.Run, "command", fake)
+    failing = tmp_path / "model.hidden_size=20" / "seed=2"
+    failing.mkdir(parents=True)
+    (failing / "fail").touch()
+
+    def rows(output):
+        return [[cell.strip() for cell in line.split("|")[1:-1]] for line in output.splitlines()[2:]]
+
+    assert main(arguments(tmp_path)) == 1
+    output = capsys.readouterr()
+    assert "out of luck" in output.err
+    assert rows(output.out)[1] == ["model.hidden_size=20", "2 of 3", "20.50", "0.71"]
+    assert main(arguments(tmp_path)) == 0
+    assert rows(capsys.readouterr().out) == [
+        ["model.hidden_size=10", "3 of 3", "11.00", "1.00"],
+        ["model.hidden_size=20", "3 of 3", "21.00", "1.00"],
+    ]
+
+
+def test_a_dry_run_passes_overrides_through_and_writes_nothing(tmp_path, capsys):
+    override = "--config.data.path=my data/it's $HOME.jsonl"
+    assert main(arguments(tmp_path, "--vary=train.epochs=1,2", "--seeds=7", override, "--dry-run")) == 0
+    commands = [shlex.split(line) for line in capsys.readouterr().out.splitlines()]
+    assert len({command[-1] for command in commands}) == 4
+    assert all(override in command and "--config.seed=7" in command for command in commands)
+    assert not os.listdir(tmp_path)
+
+
+def test_one_bad_value_stops_a_sweep_before_any_run(tmp_path, capsys):
+    assert main(arguments(tmp_path, "--vary=train.epochs=1,0")) == 1
+    assert "train.epochs must be above 0" in capsys.readouterr().err
+    assert not os.listdir(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("kind", "variable"), [("cuda", "CUDA_VISIBLE_DEVICES"), ("tpu", "TPU_VISIBLE_CHIPS")]
+)
+def test_each_run_gets_a_chip(kind, variable, monkeypatch):
+    monkeypatch.setattr(hardware, "accelerators", lambda: (kind, ["0", "1"]))
+    monkeypatch.setattr(hardware, "cpu_requested", lambda: False)
+    assert [place.environment[variable] for place in sweep.places()] == ["0", "1"]
