@@ -10,6 +10,7 @@ from ml_collections import ConfigDict
 from pin_jax.config import restore_config
 from pin_jax.errors import UserError
 from pin_jax.runtime.folders import reported, write_whole
+from pin_jax.storage.staging import current
 
 FORMAT = 1
 """The version of stored folders and checkpoints. It rises when an older release would misread them."""
@@ -27,6 +28,16 @@ def check_format(stored: dict[str, Any], folder: epath.Path) -> None:
         )
 
 
+def is_model_folder(folder: epath.Path) -> bool:
+    """Whether its config was written by some release of pin-jax, for a model of any kind."""
+    try:
+        return {"format", "fingerprint", "config"} <= set(
+            json.loads(current(folder, CONFIG_FILE).read_bytes())
+        )
+    except (FileNotFoundError, ValueError, TypeError):
+        return False
+
+
 @dataclass(frozen=True)
 class ModelMetadata:
     config: ConfigDict
@@ -38,18 +49,18 @@ class ModelMetadata:
 
     @classmethod
     def read(cls, folder: epath.Path) -> Self | None:
-        """The folder's description, if it has one."""
+        """The folder's metadata, if it has any."""
         with reported(f"{folder} cannot be read"):
-            if not (folder / CONFIG_FILE).exists():
+            if not current(folder, CONFIG_FILE).exists():
                 return None
         with reported(f"{folder / CONFIG_FILE} is damaged, or was not written by pin-jax"):
-            stored = json.loads((folder / CONFIG_FILE).read_bytes())
+            stored = json.loads(current(folder, CONFIG_FILE).read_bytes())
             check_format(stored, folder)
             config, fingerprint = restore_config(stored["config"]), stored["fingerprint"]
-        with reported(f"{(digests := folder / TRAINED_ON_FILE)} is damaged"):
+        with reported(f"{(digests := current(folder, TRAINED_ON_FILE))} is damaged"):
             trained_on = frozenset(json.loads(digests.read_bytes()) if digests.exists() else ())
         with reported(f"{folder / ASSETS_FILE} is damaged"):
-            return cls(config, json.loads((folder / ASSETS_FILE).read_bytes()), fingerprint, trained_on)
+            return cls(config, json.loads(current(folder, ASSETS_FILE).read_bytes()), fingerprint, trained_on)
 
     def write(self, folder: epath.Path) -> None:
         """The config goes last, since it marks the folder as complete."""

@@ -17,7 +17,7 @@ def flatten(tree: Any) -> dict[str, np.ndarray]:
 
 
 def unflatten(arrays: Mapping[str, np.ndarray], like: Any) -> Any:
-    """The arrays, in the structure and types of `like`, whose names and shapes they must have."""
+    """The arrays, in the structure and types of `like`, which must have just these names and shapes."""
 
     def take(path: Any, wanted: Any) -> np.ndarray:
         name = _name(path)
@@ -28,4 +28,8 @@ def unflatten(arrays: Mapping[str, np.ndarray], like: Any) -> Any:
             raise ValueError(f"{name} has the shape {array.shape}, not {wanted.shape}")
         return array
 
-    return jax.tree.map_with_path(take, like)
+    tree = jax.tree.map_with_path(take, like)
+    if unused := sorted(arrays.keys() - {_name(path) for path, _ in jax.tree.leaves_with_path(like)}):
+        more = f" and {len(unused) - 1} more" if unused[1:] else ""
+        raise ValueError(f"it holds {unused[0]!r}{more}, which the model that its config names does not use")
+    return tree

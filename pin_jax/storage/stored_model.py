@@ -1,13 +1,11 @@
 """Loads a trained model from a work folder or an exported folder, and writes the latter."""
 
 import copy
-import io
 import os
 from pathlib import Path
 from typing import NamedTuple
 
 import jax
-import numpy as np
 from etils import epath
 from ml_collections import ConfigDict
 
@@ -15,8 +13,15 @@ from pin_jax.errors import UserError
 from pin_jax.models import restore_model
 from pin_jax.models.interface import Model, Params
 from pin_jax.runtime.folders import locate, reported, write_whole
-from pin_jax.storage import named_arrays
-from pin_jax.storage.metadata import ASSETS_FILE, CONFIG_FILE, WEIGHTS_FILE, ModelMetadata
+from pin_jax.storage import named_arrays, staging, weights_file
+from pin_jax.storage.metadata import (
+    ASSETS_FILE,
+    CONFIG_FILE,
+    TRAINED_ON_FILE,
+    WEIGHTS_FILE,
+    ModelMetadata,
+    is_model_folder,
+)
 
 BUNDLED = Path(__file__).parents[1] / "bundled"
 """Has a folder for each bundled model, which `bundled:NAME` names."""
@@ -35,10 +40,9 @@ class StoredModel(NamedTuple):
     """A digest of each training dialogue."""
 
 
-def _weights(folder: epath.Path) -> dict[str, np.ndarray]:
-    if (folder / WEIGHTS_FILE).exists():
-        with np.load(io.BytesIO((folder / WEIGHTS_FILE).read_bytes()), allow_pickle=False) as file:
-            return dict(file)
+def _weights(folder: epath.Path) -> weights_file.Arrays:
+    if (file := staging.current(folder, WEIGHTS_FILE)).exists():
+        return weights_file.decode(file.read_bytes())
     # Orbax takes a second to import, and an exported model does not need it.
     from pin_jax.storage.checkpoints import best_weights
 
@@ -83,26 +87,32 @@ def _without_folders(config: ConfigDict) -> ConfigDict:
     return config
 
 
-def export_model(stored: StoredModel, output: str | os.PathLike[str], *, half: bool = False) -> None:
-    """Write the model without its optimiser, into an empty folder or over an earlier export."""
-    weights = named_arrays.flatten(stored.params)
-    if half:
-        if any(np.abs(array).max(initial=0) > np.finfo(np.float16).max for array in weights.values()):
-            raise UserError("some weights are too large for float16; export without --half")
-        weights = {name: array.astype(np.float16) for name, array in weights.items()}
-    archive = io.BytesIO()
-    np.savez(archive, allow_pickle=False, **weights)
+def _check_replaceable(folder: epath.Path) -> None:
+    """Refuse a folder in which an export would overwrite anything but an earlier export."""
+    names = (CONFIG_FILE, WEIGHTS_FILE, ASSETS_FILE, TRAINED_ON_FILE)
+    present = [name for name in names if staging.current(folder, name).exists()]
+    if present and not (WEIGHTS_FILE in present and is_model_folder(folder)):
+        raise UserError(
+            f"{folder}: holds something other than an exported model, and its {present[0]} would be "
+            "overwritten; choose another --output"
+        )
+
+
+def export_model(
+    stored: StoredModel, output: str | os.PathLike[str], *, half: bool = False, int8: bool = False
+) -> None:
+    """Write the model without its optimiser, into a folder that holds no model or an earlier export.
+
+    `half` stores the weights as float16. `int8` stores the large matrices as int8, and the rest as float16.
+    """
+    weights = weights_file.encode(named_arrays.flatten(stored.params), half=half, int8=int8)
+    metadata = ModelMetadata(
+        _without_folders(stored.config), stored.model.assets(), stored.fingerprint, stored.trained_on
+    )
     folder = locate(output)
     with reported(f"cannot write to {output}"):
-        present = {file.name for file in folder.iterdir()} if folder.exists() else set()
-        if present & {CONFIG_FILE, ASSETS_FILE} and WEIGHTS_FILE not in present:
-            raise UserError(
-                f"{output}: holds something other than an exported model; choose another --output"
-            )
+        _check_replaceable(folder)
         folder.mkdir(parents=True, exist_ok=True)
-        # New weights must never load with an earlier export's vocabulary.
-        (folder / CONFIG_FILE).unlink(missing_ok=True)
-        write_whole(folder / WEIGHTS_FILE, archive.getvalue())
-        ModelMetadata(
-            _without_folders(stored.config), stored.model.assets(), stored.fingerprint, stored.trained_on
-        ).write(folder)
+        with staging.replacing(folder) as staged:
+            write_whole(staged / WEIGHTS_FILE, weights)
+            metadata.write(staged)

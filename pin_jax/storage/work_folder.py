@@ -60,7 +60,7 @@ class WorkFolder(contextlib.ExitStack):
             raise self._refuse(
                 f"a different run: data.path has other dialogues than it had ({stored.config.data.path})"
             )
-        if stored and stored.assets != json.loads(json.dumps(run.assets)):
+        if stored and stored.assets != json.loads(json.dumps(run.assets)) and self.has_checkpoint():
             raise self._refuse("a run whose vocabulary this release would make differently")
 
     def open(self, run: ModelMetadata) -> dict[str, Any]:
