@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pin_jax.data.text import plain
 from pin_jax.data.text.multiwoz_labels import label, slot_name
 from pin_jax.data.text.rules import text_rules
 from pin_jax.errors import UserError
@@ -81,6 +82,12 @@ def test_a_slot_has_one_spelling(written):
         ("at O’Neill’s 😀!", "O’Neill’s"),
         ("मुझे नई दिल्ली जाना है।", "नई दिल्ली"),
         ("the Cafe\u0301 one", "Cafe\u0301"),
+        ("我想去北京798艺术区，谢谢", "北京798艺术区"),
+        ("スターバックス渋谷店までお願いします", "スターバックス渋谷店"),
+        ("อยากไปเชียงใหม่พรุ่งนี้", "เชียงใหม่"),
+        ("ຂ້ອຍຢາກໄປວຽງຈັນມື້ອື່ນ", "ວຽງຈັນ"),
+        ("ខ្ញុំចង់ទៅភ្នំពេញថ្ងៃស្អែក", "ភ្នំពេញ"),
+        ("ရန်ကုန်ကိုသွားချင်တယ်", "ရန်ကုန်"),
     ],
 )
 def test_a_value_comes_back_as_typed(utterance, value):
@@ -90,6 +97,13 @@ def test_a_value_comes_back_as_typed(utterance, value):
 def test_spelling_takes_the_latest_place_or_else_joins():
     assert PLAIN.spell(["ab"], ["ab", "Ab or AB", "abc"]) == "AB"
     assert PLAIN.spell(["ab", "-", "1"], ["ab-12"]) == "ab - 1"
+
+
+def test_scripts_without_spaces_split_into_characters_and_join_without_any():
+    text = "订2间Wi-Fi房ที่๒๕"
+    expected = ["订", "2", "间", "Wi", "-", "Fi", "房", "ที่", "๒๕"]
+    assert plain.cased_words(text) == [text[start:end] for start, end in plain.word_spans(text)] == expected
+    assert PLAIN.spell(plain.words("北京798艺术区"), []) == "北京798艺术区"
 
 
 def test_vowel_signs_stay_in_their_word():

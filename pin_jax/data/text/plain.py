@@ -1,4 +1,4 @@
-"""Words of any language that puts spaces between them, and the way back to what was typed."""
+"""The words of any language, and the way back to what was typed."""
 
 import functools
 import itertools
@@ -10,6 +10,15 @@ _ASCII_WORD = re.compile(r"[A-Za-z0-9]+|\S")
 _INVISIBLE_SPACES = "\u200b\u2060\ufeff"
 _STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 _SPACES = str.maketrans(dict.fromkeys(_INVISIBLE_SPACES, " "))
+_UNSPACED = (
+    "\u0e01-\u0e4f\u0e81-\u0ecf\u0edc-\u0edf"  # Thai and Lao
+    "\u1000-\u103f\u104a-\u108f\ua9e0-\ua9ef\uaa60-\uaa7f"  # Burmese
+    "\u1780-\u17dd"  # Khmer
+    "\u3001-\u312f\u31a0-\u31ff\uff61-\uff9f"  # Kana, Bopomofo and their punctuation
+    "\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"  # Chinese characters
+)
+"""The body of a character class of the scripts that put no spaces between words, less their digits."""
+_NEEDLESS_SPACE = re.compile(f"(?<=[{_UNSPACED}]) | (?=[{_UNSPACED}])")
 
 
 @functools.cache
@@ -23,7 +32,7 @@ def _marks() -> str:
 
 @functools.cache
 def _any_word() -> re.Pattern[str]:
-    return re.compile(rf"(?:[^\W_]+[{_marks()}]*)+|[^\s{_INVISIBLE_SPACES}][{_marks()}]*")
+    return re.compile(rf"(?:[^\W_{_UNSPACED}]+[{_marks()}]*)+|[^\s{_INVISIBLE_SPACES}][{_marks()}]*")
 
 
 @functools.cache
@@ -50,7 +59,10 @@ def _folded(word: str) -> str:
 
 
 def words(text: str) -> list[str]:
-    """Case-folded runs of letters and digits; every other visible character is a word of its own."""
+    """Case-folded runs of letters and digits; every other visible character is a word of its own.
+
+    In a script without spaces, so is each letter, with its vowel signs and tone marks.
+    """
     if text.isascii():
         return _ASCII_WORD.findall(text.lower())
     return [_folded(word) for word in _any_word().findall(text)]
@@ -66,6 +78,11 @@ def cased_words(text: str) -> list[str]:
 def word_spans(text: str) -> list[tuple[int, int]]:
     """Where each of `words` starts and ends in the text."""
     return [found.span() for found in (_ASCII_WORD if text.isascii() else _any_word()).finditer(text)]
+
+
+def joined(its_words: Sequence[str]) -> str:
+    """The words with spaces between them, except in scripts that have none."""
+    return _NEEDLESS_SPACE.sub("", " ".join(its_words))
 
 
 @functools.lru_cache(maxsize=4096)  # Holds every utterance of the longest dialogue allowed.

@@ -55,7 +55,7 @@ class _PlainRules:
         return plain.words(value)
 
     def spell(self, words: Sequence[str], utterances: Sequence[str]) -> str:
-        return plain.as_typed(words, utterances) or " ".join(words)
+        return plain.as_typed(words, utterances) or plain.joined(words)
 
 
 _RULES: dict[str, TextRules] = {
