@@ -14,6 +14,7 @@ def base_config(model: str = "pin") -> ConfigDict:
     config.data = data = ConfigDict()
     data.path = "multiwoz-2.1"
     data.labels = "state"
+    data.schema = ""
     data.dir = placeholder(str)
 
     config.model = ConfigDict({"name": model, "precision": "auto", **model_class(model).defaults})

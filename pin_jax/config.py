@@ -17,6 +17,7 @@ from pin_jax.ranges import NOT_NEGATIVE, POSITIVE, POSITIVE_OR_NONE, SHARE, Rang
 
 FREE_KEYS = (
     "data.path",
+    "data.schema",
     "data.dir",
     "train.microbatches",
     "train.shapes",

@@ -14,7 +14,7 @@ def labelled_dialogues(
     """The dialogues to score a model on, with labels read as its training data's were."""
     from pin_jax.data.corpus import check_slots, evaluation_split, load_corpus
 
-    corpus = load_corpus(source, labels=stored.config.data.labels)
+    corpus = load_corpus(source, labels=stored.config.data.labels, schema=schema)
     dialogues = evaluation_split(corpus, split, stored.fingerprint)
     check_slots(dialogues, stored.model.slots, source)
     return dialogues

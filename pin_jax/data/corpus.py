@@ -1,6 +1,7 @@
 """Loads a corpus from a file, a folder, an archive or a name, for training, scoring or prediction."""
 
 import contextlib
+import functools
 import gc
 import hashlib
 import json
@@ -13,15 +14,25 @@ from pathlib import Path
 from typing import Any
 
 from pin_jax.data.dialogue import Dialogue
-from pin_jax.data.label_checks import LABELS, check_slots, check_whole_states, labelled_turns, tracked_slots
+from pin_jax.data.label_checks import (
+    LABELS,
+    check_slots,
+    check_whole_states,
+    joined_schema,
+    labelled_turns,
+    tracked_slots,
+)
+from pin_jax.data.limits import MAX_SERVICE_SLOTS
 from pin_jax.data.readers.layouts import read_file
 from pin_jax.data.readers.own import as_record
+from pin_jax.data.readers.schema import schema_in
+from pin_jax.data.readers.schema_labels import SchemaLabels
 from pin_jax.data.schema import Schema
 from pin_jax.data.sources.catalogue import RELEASES
 from pin_jax.data.sources.demo import demo_splits
 from pin_jax.data.sources.downloads import fetch
 from pin_jax.data.sources.files import SPLITS, Source, find_files
-from pin_jax.data.sources.json_input import STDIN
+from pin_jax.data.sources.json_input import STDIN, File
 from pin_jax.data.text.rules import rules_for
 from pin_jax.errors import UserError
 from pin_jax.runtime.tensorflow_import import has_tensorflow
@@ -37,6 +48,10 @@ __all__ = [
 ]
 
 DEMO = "demo"
+_READING_CODE = (
+    *("readers/*.py", "sources/*.py", "text/*.py"),
+    *(f"{name}.py" for name in ("corpus", "dialogue", "label_checks", "limits", "schema", "tfds_builder")),
+)
 Splits = dict[str, list[Dialogue]]
 logger = logging.getLogger(__name__)
 
@@ -80,27 +95,36 @@ def _locate(source: str) -> Source | None:
     )
 
 
-def _dialogues(files: Source | None, labels: str) -> Iterator[tuple[str, Dialogue]]:
+def _dialogues(files: Source | None, labels: str, schema: Schema | None) -> Iterator[tuple[str, Dialogue]]:
     """Each dialogue with its split, in the source's order."""
     if labels not in LABELS:
         raise UserError(f"data.labels is {labels!r}; choose from {', '.join(LABELS)}")
+    named = SchemaLabels(schema) if schema else None
     if files is None:
-        yield from ((split, dialogue) for split, dialogues in demo_splits().items() for dialogue in dialogues)
+        for split, dialogues in demo_splits().items():
+            yield from ((split, named.applied(d, f"{DEMO}, {d.id}") if named else d) for d in dialogues)
         return
+
+    @functools.cache
+    def beside(file: File | None) -> SchemaLabels | None:
+        return SchemaLabels(schema_in(file, MAX_SERVICE_SLOTS), named=False) if file else None
+
     listed = {
         name.removesuffix(".json"): split
         for split, file in files.id_lists.items()
         for name in file.text().split()
     }
     for split, file in files.files:
-        for own_split, dialogue in read_file(file, changes=labels == "changes"):
+        for own_split, dialogue in read_file(
+            file, labels == "changes", named or beside(files.schemas.get(file.name))
+        ):
             yield own_split or listed.get(dialogue.id.removesuffix(".json"), split), dialogue
 
 
 @_collector_paused()
-def _read_splits(files: Source | None, source: str, labels: str) -> Splits:
+def _read_splits(files: Source | None, source: str, labels: str, schema: Schema | None) -> Splits:
     splits: Splits = {split: [] for split in SPLITS}
-    for split, dialogue in _dialogues(files, labels):
+    for split, dialogue in _dialogues(files, labels, schema):
         splits.setdefault(split, []).append(dialogue)
     if not any(splits.values()):
         raise UserError(f"{source}: holds no dialogues")
@@ -113,22 +137,23 @@ def _fingerprint(splits: Splits) -> str:
         # The name of a lone split comes from its file's name.
         digest.update(split.encode() if len(splits) > 1 else b"")
         for dialogue in dialogues:
-            digest.update(json.dumps(as_record(dialogue), sort_keys=True).encode())
+            digest.update(json.dumps(as_record(dialogue, with_schema=False), sort_keys=True).encode())
     return digest.hexdigest()[:32]
 
 
 @_collector_paused()
-def _load(files: Source | None, source: str, labels: str) -> Corpus:
-    splits = _read_splits(files, source, labels)
+def _load(files: Source | None, source: str, labels: str, schema: Schema | None) -> Corpus:
+    splits = _read_splits(files, source, labels, schema)
     dialogues = [dialogue for split in splits.values() for dialogue in split]
     if labels == "state":
         check_whole_states(dialogues, source)
-    return Corpus(splits, tracked_slots(dialogues), rules_for(dialogues), _fingerprint(splits))
+    described = joined_schema(next(iter(splits.values())))
+    return Corpus(splits, tracked_slots(dialogues), rules_for(dialogues), _fingerprint(splits), described)
 
 
-def load_corpus(source: str, *, labels: str = "state") -> Corpus:
+def load_corpus(source: str, *, labels: str = "state", schema: Schema | None = None) -> Corpus:
     """Every split of a source, as it is."""
-    return _load(_locate(source), source, labels)
+    return _load(_locate(source), source, labels, schema)
 
 
 def _training_splits(splits: Splits) -> Splits:
@@ -164,37 +189,69 @@ def _for_training(corpus: Corpus, source: str) -> tuple[Splits, dict[str, Any]]:
     return splits, facts | {"set_aside": splits["dev"] is not corpus.splits.get("dev")}
 
 
-def _preparation_key(files: Source | None, labels: str) -> str:
+def _preparation_key(files: Source | None, labels: str, schema: Schema | None) -> str:
     """Changes with the source's bytes, the options and the code that reads them, so nothing goes stale."""
-    digest = hashlib.sha256(f"{files.digest() if files else DEMO} {labels}".encode())
-    for module in sorted(Path(__file__).parent.rglob("*.py")):
+    digest = hashlib.sha256(f"{files.digest() if files else DEMO} {labels} {schema}".encode())
+    for module in sorted(path for pattern in _READING_CODE for path in Path(__file__).parent.glob(pattern)):
         digest.update(module.read_bytes())
     return digest.hexdigest()[:24]
 
 
-@_collector_paused()
-def training_corpus(
-    source: str, *, labels: str = "state", data_dir: str | None = None, prepare: bool = True
+def _training_corpus(
+    source: str, labels: str, schema: Schema | None, data_dir: str | None, prepare: bool
 ) -> Corpus:
-    """A valid corpus with train and dev splits, which `prepare` keeps as a TFDS dataset under `data_dir`."""
     files = _locate(source)
 
     def make() -> tuple[Splits, dict[str, Any]]:
-        return _for_training(_load(files, source, labels), source)
+        return _for_training(_load(files, source, labels, schema), source)
 
     if files and not files.rereadable:
         raise UserError(f"{source}: training reads its data again to resume, so data.path cannot be a pipe")
     if prepare and has_tensorflow():
         from pin_jax.data.prepared import prepared
 
-        splits, facts = prepared(_preparation_key(files, labels), data_dir, make)
+        splits, facts = prepared(_preparation_key(files, labels, schema), data_dir, make)
     else:
         splits, facts = make()
     if facts["set_aside"]:
         logger.info(
             "%s has no dev split: a seeded tenth (%d dialogues) is set aside", source, len(splits["dev"])
         )
-    return Corpus(splits, tuple(facts["slots"]), facts["text"], facts["fingerprint"])
+    return Corpus(
+        splits, tuple(facts["slots"]), facts["text"], facts["fingerprint"], joined_schema(splits["train"])
+    )
+
+
+def _parts(source: str) -> list[str]:
+    """The corpora of `A,B`. A path that exists is one corpus, whatever its name."""
+    source = os.fspath(source)
+    parts = [part.strip() for part in source.split(",") if part.strip()]
+    return [source] if len(parts) < 2 or os.path.exists(os.path.expanduser(source)) else parts
+
+
+def _joined(corpora: list[Corpus]) -> Corpus:
+    if len(corpora) == 1:
+        return corpora[0]
+    splits: Splits = {}
+    for corpus in corpora:
+        for split, dialogues in corpus.splits.items():
+            splits.setdefault(split, []).extend(dialogues)
+    slots = tuple(sorted({slot for corpus in corpora for slot in corpus.slots}))
+    fingerprint = hashlib.sha256(" ".join(corpus.fingerprint for corpus in corpora).encode()).hexdigest()[:32]
+    return Corpus(splits, slots, rules_for(splits["train"]), fingerprint, corpora[0].schema)
+
+
+@_collector_paused()
+def training_corpus(
+    source: str,
+    *,
+    labels: str = "state",
+    schema: Schema | None = None,
+    data_dir: str | None = None,
+    prepare: bool = True,
+) -> Corpus:
+    """A valid corpus with train and dev splits, which `prepare` keeps as a TFDS dataset under `data_dir`."""
+    return _joined([_training_corpus(part, labels, schema, data_dir, prepare) for part in _parts(source)])
 
 
 def _split(splits: Splits, split: str) -> list[Dialogue]:
@@ -223,14 +280,18 @@ def evaluation_split(corpus: Corpus, split: str | None, trained_on: str) -> list
     return _split(splits, split)
 
 
-def read_dialogues(source: str, split: str | None = None, *, labels: str = "state") -> list[Dialogue]:
+def read_dialogues(
+    source: str, split: str | None = None, *, labels: str = "state", schema: Schema | None = None
+) -> list[Dialogue]:
     """The dialogues of one split or, by default, all of them. A file that holds one split is used whole."""
     if split is not None:
-        return _split(_read_splits(_locate(source), source, labels), split)
+        return _split(_read_splits(_locate(source), source, labels, schema), split)
     with _collector_paused():
-        return list(stream_dialogues(source, labels=labels))
+        return list(stream_dialogues(source, labels=labels, schema=schema))
 
 
-def stream_dialogues(source: str, *, labels: str = "state") -> Iterator[Dialogue]:
+def stream_dialogues(
+    source: str, *, labels: str = "state", schema: Schema | None = None
+) -> Iterator[Dialogue]:
     """Every dialogue of a source, in its order. JSON Lines are read lazily, and `-` is standard input."""
-    return (dialogue for _, dialogue in _dialogues(_locate(source), labels))
+    return (dialogue for _, dialogue in _dialogues(_locate(source), labels, schema))

@@ -10,6 +10,9 @@ State = dict[str, str]
 
 DONTCARE = "dontcare"
 NONE = "none"
+"""The label of an empty slot in the public corpora."""
+LISTED_NONE = "None"
+"""The answer "none" where a schema lists it, which is a value like any other."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +28,10 @@ class Turn:
     """What a speech recogniser made of the user's words. Prediction reads this in their place."""
     services: tuple[str, ...] | None = None
     """In the Schema-Guided Dialogue corpus, the services in play, whose slots its measure scores here."""
+    set: dict[str, str | None] | None = None
+    """The slots that a back end set, or cleared with `None`, before this turn."""
+    raw_state: State | None = field(default=None, compare=False, repr=False)
+    """A MultiWOZ turn's labels as its file wrote them, before normalisation and repair."""
 
 
 @dataclass(frozen=True, slots=True)

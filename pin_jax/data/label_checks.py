@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterable, Sequence
 
 from pin_jax.data.dialogue import Dialogue, filled
+from pin_jax.data.schema import Schema, Slot
 from pin_jax.data.text import multiwoz_labels
 from pin_jax.errors import UserError
 
@@ -22,10 +23,21 @@ def _labelled_slots(dialogues: Iterable[Dialogue]) -> set[str]:
     }
 
 
+def joined_schema(dialogues: Iterable[Dialogue]) -> Schema | None:
+    """Every slot that the dialogues describe, each as the first of them has it."""
+    slots: dict[str, Slot] = {}
+    for schema in {id(dialogue.schema): dialogue.schema for dialogue in dialogues}.values():
+        for slot in schema or ():
+            slots.setdefault(slot.name, slot)
+    return tuple(slots.values()) or None
+
+
 def tracked_slots(dialogues: Sequence[Dialogue]) -> tuple[str, ...]:
-    """MultiWOZ's 30 slots for its dialogues, and every slot that is filled somewhere for others."""
-    slots = _labelled_slots(dialogue for dialogue in dialogues if not dialogue.multiwoz)
-    if any(dialogue.multiwoz for dialogue in dialogues):
+    """MultiWOZ's 30 slots for its dialogues, and for others a schema's, or else those that are filled."""
+    slots = {slot.name for slot in joined_schema(dialogues) or ()}
+    undescribed = [dialogue for dialogue in dialogues if not dialogue.schema]
+    slots |= _labelled_slots(dialogue for dialogue in undescribed if not dialogue.multiwoz)
+    if any(dialogue.multiwoz for dialogue in undescribed):
         slots.update(multiwoz_labels.SLOTS)
     return tuple(sorted(slots))
 

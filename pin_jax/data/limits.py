@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from pin_jax.data.dialogue import Dialogue, Turn, as_heard
+from pin_jax.data.schema import Schema
 from pin_jax.data.text.plain import words
 from pin_jax.errors import UserError
 
@@ -10,6 +11,12 @@ MAX_TURNS = 1_000
 MAX_UTTERANCE_WORDS = 5_000
 MAX_DIALOGUE_WORDS = 50_000
 MAX_VALUE_WORDS = 200
+MAX_SLOTS = 512
+MAX_SERVICE_SLOTS = 20_000
+"""For a schema of many services, of which each dialogue has a few."""
+MAX_LISTED_VALUES = 20_000
+"""Over all of a schema's slots."""
+MAX_DESCRIPTION_WORDS = 200
 
 
 def _check_words(count: int, limit: int, what: str) -> int:
@@ -53,3 +60,13 @@ def check_limits(dialogue: Dialogue, place: str) -> None:
                 _check_words(
                     len(words(value)), MAX_VALUE_WORDS, f"{place}, turn {number}: the value of {slot!r}"
                 )
+
+
+def check_schema_limits(schema: Schema, place: str) -> None:
+    if (count := sum(len(slot.values) for slot in schema)) > MAX_LISTED_VALUES:
+        raise UserError(f"{place}: lists {count:,} values; the limit is {MAX_LISTED_VALUES:,}")
+    for slot in schema:
+        for text in (slot.name, slot.description, slot.service):
+            _check_words(len(words(text)), MAX_DESCRIPTION_WORDS, f"{place}: the text of {slot.name[:40]!r}")
+        for value in slot.values:
+            _check_words(len(words(value)), MAX_VALUE_WORDS, f"{place}: a value of {slot.name!r}")

@@ -13,6 +13,7 @@ from etils import epath
 
 from pin_jax.data.dialogue import Dialogue
 from pin_jax.data.readers.own import as_record, from_record
+from pin_jax.data.schema import schema_of, schema_records
 from pin_jax.runtime.tensorflow_import import import_tensorflow
 
 tf = import_tensorflow()
@@ -24,7 +25,10 @@ class PinJaxDialogues(tfds.core.GeneratorBasedBuilder):
     VERSION = tfds.core.Version("1.0.0")
 
     def __init__(self, splits: dict[str, list[Dialogue]], facts: dict[str, Any], data_dir: Path) -> None:
-        self._splits, self._facts = splits, facts
+        # Thousands of dialogues share a few schemas, so each is stored once, and has a number.
+        schemas = {id(d.schema): d.schema for split in splits.values() for d in split if d.schema}
+        self._schema_numbers = {identity: number for number, identity in enumerate(schemas)}
+        self._splits, self._facts = splits, facts | {"schemas": list(map(schema_records, schemas.values()))}
         super().__init__(data_dir=data_dir)
 
     def _info(self) -> tfds.core.DatasetInfo:
@@ -41,7 +45,10 @@ class PinJaxDialogues(tfds.core.GeneratorBasedBuilder):
 
     def _generate_examples(self, dialogues: list[Dialogue]) -> Iterator[tuple[int, dict[str, str]]]:
         for index, dialogue in enumerate(dialogues):
-            yield index, {"dialogue": json.dumps(as_record(dialogue), separators=(",", ":"))}
+            record = as_record(dialogue, with_schema=False)
+            if dialogue.schema:
+                record["schema"] = self._schema_numbers[id(dialogue.schema)]
+            yield index, {"dialogue": json.dumps(record, separators=(",", ":"))}
 
 
 @contextlib.contextmanager
@@ -81,8 +88,11 @@ def read(folder: epath.Path) -> tuple[dict[str, list[Dialogue]], dict[str, Any]]
     )
     with _quiet():
         builder = tfds.builder_from_directory(folder)
+        facts = dict(builder.info.metadata)
+        schemas = dict(enumerate(map(schema_of, facts.pop("schemas"))))
         splits = {}
         for split in builder.info.splits:
             batches = builder.as_dataset(split, read_config=in_order).batch(1024).as_numpy_iterator()
-            splits[split] = [from_record(json.loads(line)) for batch in batches for line in batch["dialogue"]]
-    return splits, dict(builder.info.metadata)
+            records = (json.loads(line) for batch in batches for line in batch["dialogue"])
+            splits[split] = [from_record(record, schemas.get(record.get("schema"))) for record in records]
+    return splits, facts

@@ -9,6 +9,7 @@ from ml_collections import ConfigDict
 from tqdm import tqdm
 
 from pin_jax.data.corpus import training_corpus
+from pin_jax.data.readers.schema import read_schema
 from pin_jax.errors import UserError
 from pin_jax.evaluation.scores import left_out
 from pin_jax.models import fit_model
@@ -38,7 +39,9 @@ def _train_in(folder: WorkFolder, config: ConfigDict) -> int:
     is_new = hosts.on_first(lambda: folder.check_config(config) is None or not folder.has_checkpoint())
     if is_new:
         start.check_files(config)
-    corpus = training_corpus(config.data.path, labels=config.data.labels, data_dir=config.data.dir)
+    data = config.data
+    schema = read_schema(data.schema) if data.schema else None
+    corpus = training_corpus(data.path, labels=data.labels, schema=schema, data_dir=data.dir)
     if hosts.on_first(lambda: corpus.fingerprint) != corpus.fingerprint:
         raise UserError(f"{config.data.path}: this host's copy differs from the first host's")
     kept = [dialogue for dialogue in corpus.splits["train"] if not left_out(dialogue, config.train.rules)]

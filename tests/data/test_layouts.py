@@ -71,7 +71,7 @@ def test_a_release_as_folder_archive_or_file(tmp_path, folder, lists):
 def test_splits_as_folders(tmp_path):
     for name in ("train/dialogues_002", "train/dialogues_001", "dev/dialogues_001"):
         write_json(tmp_path / f"{name}.json", [samples.multiwoz22() | {"dialogue_id": name}])
-    write_json(tmp_path / "schema.json", [{"service_name": "hotel"}])
+    write_json(tmp_path / "schema.json", [{"service_name": "hotel", "slots": [{"name": "hotel-area"}]}])
     assert ids(tmp_path) == {
         "train": ["train/dialogues_001", "train/dialogues_002"],
         "dev": ["dev/dialogues_001"],

@@ -3,8 +3,8 @@
 from typing import Any
 
 from pin_jax.data.dialogue import Dialogue, Turn
-from pin_jax.data.readers.own import dialogue_id, plain_state
 from pin_jax.data.readers.speakers import ends_badly, user_turns
+from pin_jax.data.readers.values import dialogue_id, plain_state, raw_state
 from pin_jax.data.text.multiwoz_labels import prepared_state
 
 
@@ -12,7 +12,7 @@ def read(record: Any) -> Dialogue:
     multiwoz = record.get("dataset", "").startswith("multiwoz")
     turns = []
     for system, entry in user_turns(record["turns"]):
-        state = None
+        state = raw = None
         if "state" in entry:
             pairs = [
                 (f"{domain}-{name}", value)
@@ -20,7 +20,8 @@ def read(record: Any) -> Dialogue:
                 for name, value in slots.items()
             ]
             state = prepared_state(pairs) if multiwoz else plain_state(pairs)
-        turns.append(Turn(entry["utterance"], system, state))
+            raw = raw_state(pairs) if multiwoz else None
+        turns.append(Turn(entry["utterance"], system, state, raw_state=raw))
     # Other tools know a MultiWOZ dialogue by the release's id.
     name = dialogue_id(record, "original_id" if multiwoz and "original_id" in record else "dialogue_id")
     ending = multiwoz and ends_badly([entry["utterance"] for entry in record["turns"]])

@@ -1,12 +1,14 @@
 """Recognises a file's layout by its content, and reads it."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from pin_jax.data.dialogue import Dialogue
 from pin_jax.data.limits import check_limits
-from pin_jax.data.readers import convlab, multiwoz, multiwoz22, own, simulated, trade, woz
+from pin_jax.data.readers import convlab, multiwoz, multiwoz22, own, sgd, simulated, trade, woz
+from pin_jax.data.readers.schema_labels import SchemaLabels
 from pin_jax.data.sources.json_input import File, json_values
 from pin_jax.errors import UserError
 
@@ -32,7 +34,7 @@ def _first(values: Any) -> dict[str, Any]:
     return first if isinstance(first, dict) else {}
 
 
-def _published_reader(records: list[Any]) -> Reader | None:
+def _published_reader(records: list[Any], labels: SchemaLabels | None) -> Reader | None:
     record = _first(records)
     turn = _first(record.get("turns"))
     if "user" in turn:
@@ -42,7 +44,11 @@ def _published_reader(records: list[Any]) -> Reader | None:
     if _first(record.get("dialogue")).keys() & {"transcript", "system_transcript"}:
         return trade.read if trade.holds_multiwoz(records) else woz.read
     if "frames" in turn:
-        return multiwoz22.read
+        return (
+            multiwoz22.read
+            if multiwoz22.holds_multiwoz(records)
+            else functools.partial(sgd.read, labels=labels)
+        )
     if "user_utterance" in turn and "dialogue_state" in turn:
         return simulated.read
     return convlab.read if "data_split" in record and "speaker" in turn else None
@@ -64,19 +70,29 @@ def _records(value: Any, place: str) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def read_value(value: Any, place: str, changes: bool = False) -> Iterator[tuple[str | None, Dialogue]]:
+def read_value(
+    value: Any, place: str, changes: bool = False, labels: SchemaLabels | None = None
+) -> Iterator[tuple[str | None, Dialogue]]:
     """The dialogues of one JSON value, each with the split that it names itself, if any."""
     records = _records(value, place)
     with malformed(place):
-        reader = _published_reader(records)
+        reader = _published_reader(records, labels)
     for number, record in enumerate(records, 1):
         here = place if record is value else f"{place}, dialogue {number}"
-        dialogue = _read_published(reader, record, here) if reader else own.read(record, here, changes)
+        dialogue = (
+            _read_published(reader, record, here)
+            if reader
+            else own.read(record, here, changes, labels.listing_none if labels else ())
+        )
         check_limits(dialogue, here)
+        if labels:
+            dialogue = labels.applied(dialogue, here)
         split = str(record.get("data_split", "train")) if reader is convlab.read else None
         yield split and _OTHER_SPLIT_NAMES.get(split, split), dialogue
 
 
-def read_file(file: File, changes: bool = False) -> Iterator[tuple[str | None, Dialogue]]:
+def read_file(
+    file: File, changes: bool = False, labels: SchemaLabels | None = None
+) -> Iterator[tuple[str | None, Dialogue]]:
     for place, value in json_values(file):
-        yield from read_value(value, place, changes)
+        yield from read_value(value, place, changes, labels)

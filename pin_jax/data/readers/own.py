@@ -1,87 +1,35 @@
 """The project's own format: one JSON object for each dialogue."""
 
-import difflib
 import functools
-from collections.abc import Iterable
+import json
+from collections.abc import Collection
 from typing import Any
 
-from pin_jax.data.dialogue import DONTCARE, NONE, Dialogue, State, Turn
-from pin_jax.data.sources.json_input import Decimal
+from pin_jax.data.dialogue import LISTED_NONE, NONE, Dialogue, State, Turn
+from pin_jax.data.readers.schema import schema_from
+from pin_jax.data.readers.values import expect, optional, plain_value, required, scalar_text
+from pin_jax.data.schema import Schema, schema_records
 from pin_jax.data.text.multiwoz_labels import slot_name
-from pin_jax.data.text.plain import tidy
 from pin_jax.errors import UserError
+
+__all__ = ["NOTES", "as_record", "expect", "from_record", "read", "read_state"]
 
 NOTES = "pin_jax"
 """The key under which a written dialogue keeps what scoring needs to know of its source."""
 _FLAGS = ("normalised", "multiwoz", "ends_badly")
-_TURN_KEYS = ("system", "user", "asr", "state", "spellings")
-_SPECIAL_VALUES = {
-    NONE: NONE,
-    **dict.fromkeys((DONTCARE, "dont care", "don't care", "don\u2019t care", "do not care"), DONTCARE),
-    **dict.fromkeys(("dont_care", "do_not_care"), DONTCARE),
-}
-_TYPE_NAMES = {dict: "an object", list: "a list", str: "a string", bool: "true or false", type(None): "null"}
+_TURN_KEYS = ("system", "user", "asr", "state", "spellings", "services", "set")
 
 
-def expect(value: Any, kind: type, what: str) -> Any:
-    if not isinstance(value, kind):
-        raise UserError(f"{what} must be {_TYPE_NAMES[kind]}, not {_TYPE_NAMES.get(type(value), 'a number')}")
-    return value
-
-
-@functools.lru_cache(maxsize=1024)
-def _resembles(written: str, key: str, likeness: float) -> bool:
-    return bool(difflib.get_close_matches(written.strip().lower(), [key], cutoff=likeness))
-
-
-def _field(record: dict[str, Any], key: str, kind: type, place: str, required: bool = False) -> Any:
-    value = record.get(key)
-    if isinstance(value, kind):
-        return value
-    if key not in record:
-        # Extra keys are welcome, so only a very near miss is taken for an optional key.
-        for written in record:
-            if _resembles(written, key, 0.7 if required else 0.85):
-                raise UserError(f'{place}: no "{key}" key; is "{written}" a misspelling of it?')
-        if required:
-            raise UserError(f'{place}: no "{key}" key; it has {", ".join(list(record)[:8]) or "no keys"}')
-    return None if value is None and not required else expect(value, kind, f'{place}: "{key}"')
-
-
-def _text(value: Any, what: str) -> str:
-    if isinstance(value, Decimal):
-        # A spreadsheet or dataframe turns 4 into 4.0.
-        return value.text.removesuffix(".0")
-    if isinstance(value, int):
-        return str(value).lower()
-    return "" if value is None else expect(value, str, what)
-
-
-def dialogue_id(record: dict[str, Any], key: str) -> str:
-    return _text(record.get(key), f'"{key}"')
-
-
-def _plain_value(value: str) -> str:
-    """A value as labelled, less the spaces around it; `dontcare` and `none` have one spelling each."""
-    seen = tidy(value)
-    return _SPECIAL_VALUES.get(seen.lower(), value.strip()) if seen else ""
-
-
-def plain_state(pairs: Iterable[tuple[str, str]]) -> State:
-    """The state for the slots and values of a corpus other than MultiWOZ."""
-    return {
-        slot_name(slot): plain for slot, value in pairs if (plain := _plain_value(_text(value, "a value")))
-    }
-
-
-def read_state(labels: dict[str, Any], place: str) -> State:
+def read_state(labels: dict[str, Any], place: str, listing_none: Collection[str] = ()) -> State:
     """Slots and values as written, with "" for a slot that is named but empty."""
     state: State = {}
     for written, value in labels.items():
         slot = slot_name(written)
-        value = _plain_value(
-            value if type(value) is str else _text(value, f'{place}: the value of "{written}"')
+        value = plain_value(
+            value if type(value) is str else scalar_text(value, f'{place}: the value of "{written}"')
         )
+        if value == NONE and slot in listing_none:
+            value = LISTED_NONE
         if not slot:
             raise UserError(f"{place}: a slot has no name")
         if state.setdefault(slot, value) != value:
@@ -89,47 +37,78 @@ def read_state(labels: dict[str, Any], place: str) -> State:
     return state
 
 
-def read(record: Any, place: str, changes: bool = False) -> Dialogue:
+@functools.lru_cache(maxsize=1024)
+def _noted_schema(text: str) -> Schema:
+    """The dialogues that note the same slots share one tuple."""
+    return schema_from(json.loads(text), f'the schema under "{NOTES}"')
+
+
+def _texts(value: Any, what: str) -> list[str]:
+    return [expect(text, str, f"{what}: each entry") for text in expect(value, list, what)]
+
+
+def read(record: Any, place: str, changes: bool = False, listing_none: Collection[str] = ()) -> Dialogue:
     """With `changes`, a turn's labels update the state, and an empty value or `none` clears a slot."""
-    entries = _field(expect(record, dict, f"{place}: a dialogue"), "turns", list, place, required=True)
+    entries = required(expect(record, dict, f"{place}: a dialogue"), "turns", list, place)
     notes = expect(record.get(NOTES, {}), dict, f'{place}: "{NOTES}"')
     # Labels that came from another layout are whole states already.
     if changes and NOTES not in record:
         notes = record[NOTES] = {"changes": True}
+    schema = _noted_schema(json.dumps(notes["schema"])) if "schema" in notes else None
+    listing_none = {*listing_none, *(slot.name for slot in schema or () if LISTED_NONE in slot.values)}
     turns = []
     so_far: State = {}
     for number, entry in enumerate(entries, 1):
         here = f"{place}, turn {number}"
-        user = _field(expect(entry, dict, f"{here}: a turn"), "user", str, here, required=True)
-        system = _field(entry, "system", str, here) or ""
-        state = _field(entry, "state", dict, here)
+        user = required(expect(entry, dict, f"{here}: a turn"), "user", str, here)
+        system = optional(entry, "system", str, here) or ""
+        state = optional(entry, "state", dict, here)
         if state is not None:
-            state = read_state(state, here)
+            state = read_state(state, here, listing_none)
             if notes.get("changes"):
                 state = so_far = {slot: value for slot, value in (so_far | state).items() if value != NONE}
             state = {slot: value for slot, value in state.items() if value}
-        spellings = _field(entry, "spellings", dict, here) if notes else None
+        spellings = optional(entry, "spellings", dict, here) if notes else None
         for accepted in (spellings or {}).values():
             for spelling in expect(accepted, list, f'{here}: each entry of "spellings"'):
                 expect(spelling, str, f"{here}: a spelling")
-        asr = _field(entry, "asr", str, here) if notes.get("asr") else None
-        turns.append(Turn(user, system, state, spellings, asr))
+        asr = optional(entry, "asr", str, here) if notes.get("asr") else None
+        services = None
+        if notes.get("services") and "services" in entry:
+            services = tuple(_texts(entry["services"], f'{here}: "services"'))
+        given = None
+        if entry.get("set") is not None:
+            pairs = read_state(expect(entry["set"], dict, f'{here}: "set"'), here, listing_none).items()
+            given = {slot: None if value in ("", NONE) else value for slot, value in pairs}
+        turns.append(Turn(user, system, state, spellings, asr, services, given or None))
     flags: dict[str, Any] = {flag: bool(notes.get(flag)) for flag in _FLAGS}
-    return Dialogue(tuple(turns), _text(record.get("id"), f'{place}: "id"'), record=record, **flags)
+    return Dialogue(
+        tuple(turns), scalar_text(record.get("id"), f'{place}: "id"'), schema=schema, record=record, **flags
+    )
 
 
-def as_record(dialogue: Dialogue) -> dict[str, Any]:
+_schema_records = functools.lru_cache(maxsize=1024)(schema_records)
+
+
+def as_record(dialogue: Dialogue, with_schema: bool = True) -> dict[str, Any]:
     """The JSON object that `read` turns back into this dialogue."""
     turns = []
     for turn in dialogue.turns:
         turns.append({key: value for key in _TURN_KEYS if (value := getattr(turn, key)) is not None})
-    notes = {flag: True for flag in _FLAGS if getattr(dialogue, flag)}
-    if any("asr" in turn for turn in turns):
-        notes["asr"] = True
+        if turn.services is not None:
+            turns[-1]["services"] = list(turn.services)
+    notes: dict[str, Any] = {flag: True for flag in _FLAGS if getattr(dialogue, flag)}
+    notes |= {key: True for key in ("asr", "services") if any(key in turn for turn in turns)}
+    if with_schema and dialogue.schema:
+        notes["schema"] = _schema_records(dialogue.schema)
     return {"id": dialogue.id, "turns": turns} | ({NOTES: notes} if notes else {})
 
 
-def from_record(record: dict[str, Any]) -> Dialogue:
+def from_record(record: dict[str, Any], schema: Schema | None = None) -> Dialogue:
     """The inverse of `as_record`, for records that need no checking."""
     flags: dict[str, Any] = {flag: flag in record.get(NOTES, ()) for flag in _FLAGS}
-    return Dialogue(tuple(Turn(**turn) for turn in record["turns"]), record["id"], record=None, **flags)
+    turns = tuple(
+        Turn(**turn | {"services": tuple(turn["services"])} if "services" in turn else turn)
+        for turn in record["turns"]
+    )
+    return Dialogue(turns, record["id"], schema=schema, **flags)

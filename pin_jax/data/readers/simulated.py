@@ -3,7 +3,7 @@
 from typing import Any
 
 from pin_jax.data.dialogue import Dialogue, Turn
-from pin_jax.data.readers.own import dialogue_id, plain_state
+from pin_jax.data.readers.values import dialogue_id, plain_state
 
 
 def read(record: Any) -> Dialogue:

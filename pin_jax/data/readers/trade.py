@@ -3,7 +3,7 @@
 from typing import Any
 
 from pin_jax.data.dialogue import Dialogue, Turn
-from pin_jax.data.readers.own import dialogue_id
+from pin_jax.data.readers.values import dialogue_id, raw_state
 from pin_jax.data.text.multiwoz_labels import SLOTS, prepared_state, slot_name
 
 
@@ -22,9 +22,9 @@ def holds_multiwoz(records: list[Any]) -> bool:
 def read(record: Any) -> Dialogue:
     turns = []
     for turn in record["dialogue"]:
-        state = None
+        state = raw = None
         if "belief_state" in turn:
             pairs = [pair for belief in turn["belief_state"] for pair in belief["slots"]]
-            state = prepared_state(pairs, normalised=True)
-        turns.append(Turn(turn["transcript"], turn["system_transcript"], state))
+            state, raw = prepared_state(pairs, normalised=True), raw_state(pairs)
+        turns.append(Turn(turn["transcript"], turn["system_transcript"], state, raw_state=raw))
     return Dialogue(tuple(turns), dialogue_id(record, "dialogue_idx"), normalised=True, multiwoz=True)

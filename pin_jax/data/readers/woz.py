@@ -3,7 +3,7 @@
 from typing import Any
 
 from pin_jax.data.dialogue import DONTCARE, Dialogue, State, Turn
-from pin_jax.data.readers.own import dialogue_id, expect, plain_state
+from pin_jax.data.readers.values import dialogue_id, expect, plain_state
 
 _SAME_VALUES = {"center": "centre", "es ist egal": DONTCARE, "non importa": DONTCARE}
 

@@ -6,7 +6,7 @@ import logging
 import os
 import re
 import zipfile
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 from pin_jax.data.sources.json_input import STDIN, File
@@ -35,11 +35,14 @@ class Source:
     """MultiWOZ's lists of the dialogues that belong to dev and test."""
     rereadable: bool = True
     """False for a pipe."""
+    schemas: dict[str, File] = field(default_factory=dict)
+    """The `schema.json` that describes a data file, by that file's name."""
 
     def digest(self) -> str:
         """A hash of the files' bytes and roles, which costs no parsing."""
         digest = hashlib.sha256()
-        for split, file in (*self.files, *self.id_lists.items()):
+        schemas = [("schema", file) for file in dict.fromkeys(self.schemas.values())]
+        for split, file in (*self.files, *self.id_lists.items(), *schemas):
             with file.stream() as stream:
                 digest.update(split.encode() + hashlib.file_digest(stream, "sha256").digest())
         return digest.hexdigest()
@@ -130,7 +133,9 @@ def _choose(listing: Listing, source: str) -> Source:
     data = sorted(
         path
         for path in listing
-        if _DATA_FILE.search(path.name) and not _is_hidden(path) and _stem(path) not in _SPLIT_LISTS
+        if _DATA_FILE.search(path.name)
+        and not _is_hidden(path)
+        and _stem(path) not in (*_SPLIT_LISTS, "schema")
     )
     folders = sorted({folder for path in data for folder in path.parents})
     for depth in range(_MAX_DEPTH + 1):
@@ -149,6 +154,17 @@ def _choose(listing: Listing, source: str) -> Source:
     )
 
 
+def _with_schemas(source: Source, listing: Listing) -> Source:
+    """A `schema.json` describes the data files beside it, and those in the folders below."""
+    paths = {file.name: path for path, file in listing.items()}
+    schemas = {}
+    for _, file in source.files:
+        above = (folder / "schema.json" for folder in paths[file.name].parents)
+        if nearest := next((listing[path] for path in above if path in listing), None):
+            schemas[file.name] = nearest
+    return replace(source, schemas=schemas)
+
+
 def _is_archive(path: Path) -> bool:
     # A pipe can be read only once, so only a regular file is looked into.
     if not path.is_file():
@@ -162,12 +178,17 @@ def find_files(source: str) -> Source:
     if source == STDIN:
         return Source([("train", File.at(source))], rereadable=False)
     path = Path(source).expanduser()
-    if path.is_dir():
-        return _choose(_list_folder(path), source)
-    if _is_archive(path):
-        return _choose(_list_archive(path), source)
+    if path.is_dir() or _is_archive(path):
+        listing = _list_folder(path) if path.is_dir() else _list_archive(path)
+        return _with_schemas(_choose(listing, source), listing)
     name = PurePosixPath(path.name)
     beside = _list_folder(path.parent, depth=0) if _stem(name) == "data" else {}
-    split = _named_split(name) or _SPLIT_WORDS.get(path.parent.name, "train")
+    split = _named_split(name) or _SPLIT_WORDS.get(path.parent.name)
+    # A file that is named as a part of a corpus lies in a data folder.
+    schema = path.with_name("schema.json")
+    is_described = (split or name.name.startswith("dialogues_")) and schema.is_file()
+    schemas = {source: File.at(schema)} if is_described else {}
     id_lists = _id_lists(beside, name.parent)
-    return Source([("train" if id_lists else split, File.at(source))], id_lists, path.is_file())
+    return Source(
+        [("train" if id_lists else split or "train", File.at(source))], id_lists, path.is_file(), schemas
+    )
