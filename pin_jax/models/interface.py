@@ -77,6 +77,10 @@ class Model(ABC):
             )
         return self
 
+    def for_dialogue(self, dialogue: Dialogue) -> Self:
+        """The model as it tracks this dialogue, whose own schema counts only for a schema-guided model."""
+        return self
+
     @abstractmethod
     def init(self, key: jax.Array) -> Params:
         """Fresh weights."""
