@@ -8,6 +8,7 @@ from pin_jax.cli.scored_data import labelled_dialogues
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     common.add_model_flag(parser)
+    common.add_schema_flag(parser)
     common.add_data_flags(parser)
     common.add_score_flags(parser)
 
@@ -18,11 +19,10 @@ def run(args: argparse.Namespace) -> None:
     startup.start(join=True)
 
     from pin_jax.evaluation.scores import score
-    from pin_jax.storage.stored_model import load_model
 
-    stored = load_model(args.model)
-    dialogues = labelled_dialogues(stored, args.data, args.split)
+    stored, schema = common.model_and_schema(args.model, args.schema)
+    dialogues = labelled_dialogues(stored, args.data, args.split, schema)
     states = common.predictor(stored).predict(stored.params, dialogues)
-    scores = score(dialogues, states, args.rules, stored.model.slots)
+    scores = score(dialogues, states, args.rules, domain=args.domain)
     if hosts.is_first():
         common.print_scores(scores, args)

@@ -3,7 +3,6 @@
 import argparse
 
 from pin_jax.cli.common import add_score_flags, print_scores
-from pin_jax.evaluation.scores import score_file
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,4 +11,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    print_scores(score_file(args.file, args.rules), args)
+    from pin_jax.evaluation.scores import score_file
+
+    print_scores(score_file(args.file, args.rules, domain=args.domain), args)

@@ -9,9 +9,10 @@ import sys
 import numpy as np
 import pytest
 
-from pin_jax import UserError
+from pin_jax import UserError, read_dialogues, score
 from pin_jax.config import load_config
 from pin_jax.storage import named_arrays, stored_model
+from tests.data.samples import write_lines
 from tests.training import runs
 from tests.training.runs import cli
 
@@ -38,6 +39,36 @@ def test_training_evaluate_and_score_agree(tmp_path, capsys):
     )
     assert cli("predict", f"--model={exported()}", dev, f"--output={output}") == 0
     assert printed(capsys, "score", output, "--json") == scores
+
+
+def test_a_multiwoz_model_is_right_about_labels_as_people_type_them(tmp_path, capsys):
+    cases = {
+        "I am looking for a hotel called the Worth House.": {"hotel-name": "Worth House"},
+        "I need a train to Ely on Monday.": {"train-destination": "Ely", "train-day": "Monday"},
+        "I need a train leaving after 7:45.": {"train-leaveat": "7:45"},
+        "I want a guesthouse.": {"hotel-type": "guesthouse"},
+        "I need a train to Norwich.": {"train-destination": "Northwich"},
+    }
+    records = [{"turns": [{"user": user, "state": state}]} for user, state in cases.items()]
+    data, output, model = write_lines(tmp_path / "typed.jsonl", records), tmp_path / "out", "bundled:pin"
+    scores = printed(capsys, "evaluate", f"--model={model}", f"--data={data}", "--json")
+    assert (scores["joint_accuracy"], scores["per_domain"]) == (4 / 5, {"hotel": 1, "train": 2 / 3})
+    assert cli("predict", f"--model={model}", data, f"--output={output}") == 0
+    assert printed(capsys, "score", output, "--json") == scores
+    assert printed(capsys, "score", output, "--json", "--domain=train")["joint_accuracy"] == 2 / 3
+    states = [[json.loads(line)["turns"][0]["predicted"]] for line in output.read_text().splitlines()]
+    assert score(read_dialogues(data), states).as_dict() == scores
+    compared = printed(capsys, "compare", model, output, f"--data={data}", "--json")
+    assert (compared["a"], compared["b"], compared["difference"]) == (scores, scores, 0)
+    assert cli("compare", model, output) == 1
+    assert "give --data" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("command", ["evaluate --data=demo", "predict demo", "report --data=demo --output=-"])
+def test_a_schema_reaches_the_model(command, tmp_path, capsys):
+    schema = write_lines(tmp_path / "slots.json", [{"slots": [{"name": "species"}]}])
+    assert cli(*command.split(), "--model=bundled:pin", f"--schema={schema}") == 1
+    assert "tracks only the slots that it was trained on" in capsys.readouterr().err
 
 
 def test_an_export_names_no_folder():
