@@ -1,69 +1,84 @@
 """Orbax checkpoints, in `checkpoints/STEP`. The state is replicated, so one process handles them alone."""
 
 import dataclasses
-import json
 import logging
+from collections.abc import Sequence
 from typing import Any
 
 import jax
-import numpy as np
 import orbax.checkpoint as ocp
 from etils import epath
 
 from pin_jax.errors import UserError
 from pin_jax.runtime.folders import reported
 from pin_jax.storage.metadata import FORMAT, check_format
+from pin_jax.storage.named_arrays import Arrays
 from pin_jax.storage.progress import Progress
 
 FOLDER = "checkpoints"
-Arrays = dict[str, np.ndarray]
 logger = logging.getLogger(__name__)
 
 
-def _checkpointer() -> ocp.Checkpointer:
-    process = jax.process_index()
-    alone = ocp.options.MultiprocessingOptions(
-        primary_host=process, active_processes={process}, barrier_sync_key_prefix=f"process{process}"
-    )
-    registry = ocp.handlers.DefaultCheckpointHandlerRegistry()
-    arrays = ocp.PyTreeCheckpointHandler(multiprocessing_options=alone)
-    values = ocp.JsonCheckpointHandler(multiprocessing_options=alone)
-    for item in ("params", "optimizer"):
-        registry.add(item, ocp.args.PyTreeSave, arrays)
-        registry.add(item, ocp.args.PyTreeRestore, arrays)
-    registry.add("progress", ocp.args.JsonSave, values)
-    options = ocp.CompositeOptions(multiprocessing_options=alone)
-    handler = ocp.CompositeCheckpointHandler(handler_registry=registry, composite_options=options)
-    return ocp.Checkpointer(handler, multiprocessing_options=alone)
+class _LatestAndBest:
+    """Orbax's `BestN` would not do, since the checkpoints of format 1 have no metrics that it can read."""
+
+    progress = Progress()
+
+    def should_preserve(self, checkpoints: Sequence[Any], *, context: Any) -> list[bool]:
+        return [each.step in (self.progress.step, self.progress.best_step) for each in checkpoints]
 
 
-def _folder(workdir: epath.Path, step: int) -> epath.Path:
-    return workdir / FOLDER / str(step)
+class Manager(ocp.CheckpointManager):
+    """A work folder's checkpoints. A `writer` starts by removing what a killed run left half written."""
+
+    def __init__(self, workdir: epath.Path, *, writer: bool = False) -> None:
+        process = jax.process_index()
+        alone = ocp.options.MultiprocessingOptions(process, {process}, f"process{process}")
+        self._kept = _LatestAndBest()
+        options = ocp.CheckpointManagerOptions(
+            preservation_policy=self._kept,
+            create=False,
+            cleanup_tmp_directories=writer,
+            enable_async_checkpointing=writer,
+            lightweight_initialize=True,
+            multiprocessing_options=alone,
+        )
+        arrays = ocp.PyTreeCheckpointHandler(multiprocessing_options=alone)
+        values = ocp.JsonCheckpointHandler(multiprocessing_options=alone)
+        handlers = {"params": arrays, "optimizer": arrays, "progress": values}
+        super().__init__(workdir / FOLDER, options=options, item_handlers=handlers)
+
+    def reached_preemption(self, step: int) -> bool:
+        """Orbax would ask JAX in this process alone, which puts the processes' count of calls out of step."""
+        return False
+
+    def start_saving(self, progress: Progress, params: Arrays, optimizer: Arrays) -> None:
+        """Write a checkpoint in the background. Older ones go only once it is complete."""
+        self._kept.progress = progress
+        items = ocp.args.Composite(
+            params=ocp.args.PyTreeSave(params),
+            optimizer=ocp.args.PyTreeSave(optimizer),
+            progress=ocp.args.JsonSave({"format": FORMAT, "progress": dataclasses.asdict(progress)}),
+        )
+        self.save(progress.step, args=items, force=True)
 
 
-def _entries(workdir: epath.Path) -> list[epath.Path]:
-    return list((workdir / FOLDER).iterdir()) if (workdir / FOLDER).exists() else []
+def restore(workdir: epath.Path, step: int, item: str) -> Any:
+    """A checkpoint's `params`, `optimizer` or `progress`."""
+    with Manager(workdir) as manager:
+        return manager.restore(step, args=ocp.args.Composite(**{item: None}))[item]
 
 
 def latest_progress(workdir: epath.Path) -> Progress | None:
     """The progress of the latest complete checkpoint, if there is one."""
-    steps = sorted((int(entry.name) for entry in _entries(workdir) if entry.name.isdigit()), reverse=True)
-    for step in steps:
-        folder = _folder(workdir, step)
-        with reported(f"the checkpoint {folder} is damaged"):
-            # A bucket cannot rename a folder, so there an unfinished save already has its final name.
-            if ocp.utils.is_checkpoint_finalized(folder):
-                stored = json.loads((folder / "progress" / "metadata").read_bytes())
-                check_format(stored, folder)
-                return Progress.from_dict(stored["progress"])
-    return None
-
-
-def restore(workdir: epath.Path, step: int, item: str) -> Arrays:
-    """A checkpoint's `params` or `optimizer`."""
-    with _checkpointer() as checkpointer:
-        wanted = ocp.args.Composite(**{item: ocp.args.PyTreeRestore()})
-        return checkpointer.restore(_folder(workdir, step), wanted)[item]
+    with reported(f"{workdir / FOLDER} cannot be read"), Manager(workdir) as manager:
+        step = manager.latest_step()
+    if step is None:
+        return None
+    with reported(f"the checkpoint {workdir / FOLDER / str(step)} is damaged"):
+        stored = restore(workdir, step, "progress")
+        check_format(stored, workdir)
+        return Progress.from_dict(stored["progress"])
 
 
 def best_weights(workdir: epath.Path) -> Arrays:
@@ -80,23 +95,3 @@ def best_weights(workdir: epath.Path) -> Arrays:
         if latest_progress(workdir) == progress:
             raise
         return best_weights(workdir)
-
-
-def prune(workdir: epath.Path, progress: Progress) -> None:
-    """Delete all but the latest and the best, which includes what a killed run left half written."""
-    for entry in _entries(workdir):
-        if entry.name not in (str(progress.step), str(progress.best_step)) and entry.is_dir():
-            entry.rmtree()
-
-
-def save(workdir: epath.Path, progress: Progress, params: Arrays, optimizer: Arrays) -> None:
-    """Write a checkpoint. Older ones go only once it is complete."""
-    stored: dict[str, Any] = {"format": FORMAT, "progress": dataclasses.asdict(progress)}
-    items = ocp.args.Composite(
-        params=ocp.args.PyTreeSave(params),
-        optimizer=ocp.args.PyTreeSave(optimizer),
-        progress=ocp.args.JsonSave(stored),
-    )
-    with _checkpointer() as checkpointer:
-        checkpointer.save(_folder(workdir, progress.step), items)
-    prune(workdir, progress)

@@ -3,11 +3,11 @@
 import contextlib
 import json
 import logging
+import math
 import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import filelock
 from etils import epath
@@ -17,11 +17,20 @@ from pin_jax.runtime.folders import is_remote
 
 LEASE_SECONDS = 60.0
 _RENEWALS_A_LEASE = 6
+_RECORD_BYTES = 128
 logger = logging.getLogger(__name__)
 
 
 def _in_use(folder: epath.Path) -> UserError:
     return UserError(f"another trainer is running in {folder}; stop it, or choose another --workdir")
+
+
+def _expiry(record: bytes | None) -> float:
+    """A record that cannot be read may be a live trainer's, so it is watched for the length of a lease."""
+    try:
+        return 0 if record is None else float(json.loads(record)["expires"])
+    except (ValueError, KeyError, TypeError):
+        return math.inf
 
 
 class _Lease:
@@ -34,14 +43,13 @@ class _Lease:
         self._released = threading.Event()
         self._renewer = threading.Thread(target=self._renew, daemon=True)
 
-    def _read(self) -> dict[str, Any]:
-        try:
-            return json.loads(self._file.read_bytes()) if self._file.exists() else {}
-        except ValueError:
-            return {}
+    def _read(self) -> bytes | None:
+        return self._file.read_bytes() if self._file.exists() else None
 
     def _write(self) -> None:
-        self._file.write_text(json.dumps({"owner": self._owner, "expires": time.time() + LEASE_SECONDS}))
+        record = json.dumps({"owner": self._owner, "expires": time.time() + LEASE_SECONDS})
+        # TensorFlow reads an object up to a length that it has cached, so every record has the same one.
+        self._file.write_text(record.ljust(_RECORD_BYTES))
 
     def _renew(self) -> None:
         while not self._released.wait(self._interval):
@@ -52,19 +60,19 @@ class _Lease:
 
     def check(self) -> None:
         """Fail if another trainer has taken over, as it may after this one was frozen or cut off."""
-        if self._read().get("owner") != self._owner:
+        if self._owner.encode() not in (self._read() or b""):
             raise _in_use(self._file.parent)
 
     def acquire(self) -> None:
         """A live owner renews its lease while we watch; a dead one's runs out."""
         held = self._read()
-        deadline = min(held.get("expires", 0), time.time() + LEASE_SECONDS)
+        deadline = min(_expiry(held), time.time() + LEASE_SECONDS)
         if time.time() < deadline:
             logger.info("Waiting up to %.0f s for the last trainer's lease", deadline - time.time())
-        while time.time() < deadline and held:
+        while time.time() < deadline and held is not None:
             time.sleep(self._interval / 5)
             before, held = held, self._read()
-            if held and held != before:
+            if held not in (None, before):
                 raise _in_use(self._file.parent)
         self._write()
         # Of two trainers that write at once, the later stays.

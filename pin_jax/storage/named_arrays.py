@@ -1,35 +1,34 @@
 """Trees of arrays as flat, named NumPy arrays, the form in which they are stored."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import jax
 import numpy as np
 
-
-def _name(path: Any) -> str:
-    return jax.tree_util.keystr(path, simple=True, separator=".")
+Arrays = dict[str, np.ndarray]
 
 
-def flatten(tree: Any) -> dict[str, np.ndarray]:
+def named(tree: Any) -> dict[str, Any]:
+    """The tree's leaves, in order, each under its path."""
+    leaves = jax.tree.leaves_with_path(tree)
+    return {jax.tree_util.keystr(path, simple=True, separator="."): leaf for path, leaf in leaves}
+
+
+def flatten(tree: Any) -> Arrays:
     """Copies on the host, which outlive the donation of the originals."""
-    return {_name(path): np.array(array) for path, array in jax.tree.leaves_with_path(tree)}
+    return {name: np.array(array) for name, array in named(tree).items()}
 
 
-def unflatten(arrays: Mapping[str, np.ndarray], like: Any) -> Any:
+def unflatten(arrays: Arrays, like: Any) -> Any:
     """The arrays, in the structure and types of `like`, which must have just these names and shapes."""
-
-    def take(path: Any, wanted: Any) -> np.ndarray:
-        name = _name(path)
+    wanted = named(like)
+    for name, leaf in wanted.items():
         if name not in arrays:
             raise ValueError(f"{name} is missing")
-        array = np.asarray(arrays[name], wanted.dtype)
-        if array.shape != wanted.shape:
-            raise ValueError(f"{name} has the shape {array.shape}, not {wanted.shape}")
-        return array
-
-    tree = jax.tree.map_with_path(take, like)
-    if unused := sorted(arrays.keys() - {_name(path) for path, _ in jax.tree.leaves_with_path(like)}):
+        if np.shape(arrays[name]) != leaf.shape:
+            raise ValueError(f"{name} has the shape {np.shape(arrays[name])}, not {leaf.shape}")
+    if unused := sorted(arrays.keys() - wanted.keys()):
         more = f" and {len(unused) - 1} more" if unused[1:] else ""
         raise ValueError(f"it holds {unused[0]!r}{more}, which the model that its config names does not use")
-    return tree
+    leaves = [np.asarray(arrays[name], leaf.dtype) for name, leaf in wanted.items()]
+    return jax.tree.unflatten(jax.tree.structure(like), leaves)

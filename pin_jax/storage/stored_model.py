@@ -40,7 +40,7 @@ class StoredModel(NamedTuple):
     """A digest of each training dialogue."""
 
 
-def _weights(folder: epath.Path) -> weights_file.Arrays:
+def _weights(folder: epath.Path) -> named_arrays.Arrays:
     if (file := staging.current(folder, WEIGHTS_FILE)).exists():
         return weights_file.decode(file.read_bytes())
     # Orbax takes a second to import, and an exported model does not need it.

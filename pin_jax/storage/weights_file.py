@@ -5,8 +5,7 @@ import io
 import numpy as np
 
 from pin_jax.errors import UserError
-
-Arrays = dict[str, np.ndarray]
+from pin_jax.storage.named_arrays import Arrays
 
 # An array in int8 is not stored under its own name, so that no reader takes its steps for weights.
 _STEPS, _SCALES = ":int8", ":scale"

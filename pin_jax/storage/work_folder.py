@@ -1,10 +1,8 @@
 """A run's folder: its identity, its lock, its log and its checkpoints. Only the first process uses it."""
 
 import contextlib
-import copy
 import dataclasses
 import json
-from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Self
 
 from ml_collections import ConfigDict
@@ -12,7 +10,7 @@ from ml_collections import ConfigDict
 from pin_jax.config import differences
 from pin_jax.errors import UserError
 from pin_jax.runtime.folders import locate, reported
-from pin_jax.storage import checkpoints, named_arrays
+from pin_jax.storage import checkpoints, migrations, named_arrays
 from pin_jax.storage.lock import exclusive
 from pin_jax.storage.metadata import WEIGHTS_FILE, ModelMetadata
 from pin_jax.storage.metrics_log import METRICS_FILE, MetricsLog
@@ -26,7 +24,7 @@ class WorkFolder(contextlib.ExitStack):
         super().__init__()
         self.name = name
         self._path = locate(name)
-        self._saving: Future[None] | None = None
+        self._saving = False
         self._saved_step = 0
 
     def __enter__(self) -> Self:
@@ -34,6 +32,9 @@ class WorkFolder(contextlib.ExitStack):
 
     def _writing(self) -> contextlib.AbstractContextManager[None]:
         return reported(f"cannot write to {self.name}")
+
+    def _checkpointing(self) -> contextlib.AbstractContextManager[None]:
+        return reported(f"cannot write a checkpoint to {self.name}; the earlier ones are unharmed")
 
     def _refuse(self, what: str) -> UserError:
         return UserError(f"{self.name} holds {what}. Choose another --workdir, or delete that folder")
@@ -76,10 +77,10 @@ class WorkFolder(contextlib.ExitStack):
             self._check(run)
             progress = checkpoints.latest_progress(self._path) or Progress()
             run.write(self._path)
-            checkpoints.prune(self._path, progress)
             (self._path / checkpoints.FOLDER).mkdir(exist_ok=True)
             self._log = self.enter_context(contextlib.closing(MetricsLog(self._path, progress.log_bytes)))
-        self._saver = self.enter_context(ThreadPoolExecutor(1, "checkpoint"))
+            self._manager = checkpoints.Manager(self._path, writer=True)
+            self.callback(self._close_manager)
         self._saved_step = progress.step
         return dataclasses.asdict(progress)
 
@@ -87,9 +88,12 @@ class WorkFolder(contextlib.ExitStack):
         """The latest weights and optimiser state, as host arrays."""
         step = self._saved_step
         with reported(f"the checkpoint {self._path / checkpoints.FOLDER / str(step)} is damaged"):
-            return (
-                named_arrays.unflatten(checkpoints.restore(self._path, step, "params"), like.params),
-                named_arrays.unflatten(checkpoints.restore(self._path, step, "optimizer"), like.optimizer),
+            params, moments = (
+                checkpoints.restore(self._path, step, item) for item in ("params", "optimizer")
+            )
+            moments = migrations.regrouped(moments, like.optimizer)
+            return named_arrays.unflatten(params, like.params), named_arrays.unflatten(
+                moments, like.optimizer
             )
 
     def log(self, line: dict[str, Any]) -> None:
@@ -102,25 +106,27 @@ class WorkFolder(contextlib.ExitStack):
             return
         self.wait()
         self._saved_step = progress.step
-        progress = dataclasses.replace(copy.deepcopy(progress), log_bytes=self._log.length)
+        progress = dataclasses.replace(progress, log_bytes=self._log.length)
         params, optimizer = named_arrays.flatten(state.params), named_arrays.flatten(state.optimizer)
-
-        def write() -> None:
-            with reported(f"cannot write a checkpoint to {self.name}; the earlier ones are unharmed"):
-                self._check_held()
-                self._log.persist()
-                checkpoints.save(self._path, progress, params, optimizer)
-
-        self._saving = self._saver.submit(write)
+        with self._checkpointing():
+            self._check_held()
+            self._log.persist()
+            self._manager.start_saving(progress, params, optimizer)
+        self._saving = True
 
     def is_saving(self) -> bool:
         """Whether a save is under way. Raises the error of one that has failed."""
-        if self._saving and self._saving.done():
+        if self._saving and not self._manager.is_saving_in_progress():
             self.wait()
-        return self._saving is not None
+        return self._saving
 
     def wait(self) -> None:
         """Return once the last save is complete, or raise its error."""
-        saving, self._saving = self._saving, None
-        if saving:
-            saving.result()
+        if self._saving:
+            self._saving = False
+            with self._checkpointing():
+                self._manager.wait_until_finished()
+
+    def _close_manager(self) -> None:
+        with self._checkpointing():
+            self._manager.close()

@@ -20,11 +20,11 @@ from tests.training import runs
 
 @pytest.fixture
 def bucket(tmp_path, monkeypatch):
-    for module in (folders, lease, metrics_log):
+    for module in (folders, lock, metrics_log):
         monkeypatch.setattr(
             module, "is_remote", lambda path: isinstance(path, epath.Path) and path.is_relative_to(tmp_path)
         )
-    monkeypatch.setattr(lease, "LEASE_SECONDS", 1.5)
+    monkeypatch.setattr(lock, "LEASE_SECONDS", 1.5)
 
     def upload(path, text):
         """A bucket never shows half of an object."""
@@ -51,19 +51,41 @@ def test_a_live_lease_refuses_a_second_trainer_and_a_released_one_does_not(bucke
     assert not list(bucket.iterdir())
 
 
+def test_every_record_of_a_lease_has_one_length(bucket):
+    lease, lengths = lock._Lease(bucket), set()
+    for now in (1.8e9, 1.8e9 + 0.25, 1.8e9 + 1 / 3):
+        with mock.patch.object(lock, "time", mock.Mock(time=lambda now=now: now)):
+            lease._write()
+        lengths.add(len((bucket / "lease.json").read_bytes()))
+    assert len(lengths) == 1
+
+
+def test_a_live_lease_that_is_read_cut_short_is_not_stolen(bucket):
+    path = type(bucket)
+    read = path.read_bytes
+    with lock.exclusive(bucket) as check:
+        with (
+            mock.patch.object(path, "read_bytes", lambda file: read(file).rstrip()[:-1]),
+            pytest.raises(UserError, match="another trainer"),
+            lock.exclusive(bucket),
+        ):
+            pass
+        check()
+
+
 def test_a_dead_trainers_lease_runs_out(bucket):
     expires = time.time() + 0.4
-    (bucket / "lock.json").write_text(json.dumps({"owner": "dead", "expires": expires}))
+    (bucket / "lease.json").write_text(json.dumps({"owner": "dead", "expires": expires}))
     with lock.exclusive(bucket):
         assert time.time() >= expires
 
 
 def test_a_trainer_that_lost_its_lease_finds_out_and_leaves_the_new_one(bucket):
     with lock.exclusive(bucket) as check:
-        (bucket / "lock.json").write_text(json.dumps({"owner": "other", "expires": 0}))
+        (bucket / "lease.json").write_text(json.dumps({"owner": "other", "expires": 0}))
         with pytest.raises(UserError, match="another trainer"):
             check()
-    assert "other" in (bucket / "lock.json").read_text()
+    assert "other" in (bucket / "lease.json").read_text()
 
 
 def test_a_run_in_a_bucket_resumes_past_an_unfinished_save(bucket, tmp_path):
@@ -86,4 +108,4 @@ def test_a_run_in_a_bucket_resumes_past_an_unfinished_save(bucket, tmp_path):
     assert runs.cli(*runs.train_arguments(tmp_path)) == 0
     assert runs.untimed_lines(tmp_path) == runs.untimed_lines(reference)
     assert len(list(tmp_path.glob("events.*"))) == 1
-    assert not [*tmp_path.glob("*lock"), *tmp_path.glob("lock.json"), *tmp_path.glob("checkpoints/99*")]
+    assert not [*tmp_path.glob("*lock"), *tmp_path.glob("lease.json"), *tmp_path.glob("checkpoints/99*")]
