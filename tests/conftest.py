@@ -4,7 +4,10 @@ from pathlib import Path
 
 import pytest
 
-os.environ.setdefault("JAX_PLATFORMS", "cpu")
+# Most tests count on several CPU devices and on the CPU's rounding, whatever else the machine has.
+os.environ["JAX_PLATFORMS"] = os.environ.get("PIN_JAX_TEST_PLATFORMS", "cpu")
+for name in ("PIN_JAX_CLUSTER", "PIN_JAX_MODELS"):
+    os.environ.pop(name, None)
 os.environ["NO_GCE_CHECK"] = "true"
 os.environ.setdefault("JAX_NUM_CPU_DEVICES", "8")
 os.environ.setdefault("PIN_JAX_CACHE", str(Path(tempfile.gettempdir()) / f"pin_jax-tests-{os.getuid()}"))

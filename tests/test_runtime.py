@@ -31,6 +31,31 @@ def test_chips_are_found_without_jax(tmp_path, monkeypatch):
     )
 
 
+def test_a_gpu_under_wsl2_is_found_if_it_is_nvidias(tmp_path, monkeypatch):
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    assert hardware.accelerators(write(tmp_path, {"dev/dxg": "", "usr/lib/wsl/lib/libd3d12.so": ""})) == (
+        "",
+        [],
+    )
+    assert hardware.accelerators(write(tmp_path, {"usr/lib/wsl/lib/libcuda.so.1": ""})) == ("cuda", ["0"])
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")
+    assert hardware.accelerators(tmp_path) == ("", [])
+
+
+def test_the_gpu_flags_are_for_a_gpu_whose_user_has_set_none():
+    assert "--xla_gpu_enable_command_buffer=+WHILE" in startup.xla_flags("--xla_dump_to=a", "cuda").split()
+    assert "gpu" not in startup.xla_flags("", "cpu") + startup.xla_flags("", "tpu")
+    own = "--xla_gpu_enable_command_buffer="
+    assert [flag for flag in startup.xla_flags(own, "cuda").split() if "gpu" in flag] == [own]
+    assert startup.xla_flags("flags.txt", "cuda") == "flags.txt"
+
+
+def test_xla_knows_every_flag():
+    """XLA ends the process at a flag that it does not know."""
+    environment = os.environ | {"XLA_FLAGS": startup.xla_flags("", "cuda")}
+    subprocess.run([sys.executable, "-c", "import jax; jax.jit(abs)(1)"], env=environment, check=True)
+
+
 def test_cores_follow_affinity_and_quota(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {2, 3, 6, 7}, raising=False)
     assert hardware.usable_cores(write(tmp_path, {"sys/fs/cgroup/cpu.max": "max 100000"})) == [2, 3, 6, 7]

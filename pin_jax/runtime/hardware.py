@@ -8,6 +8,7 @@ from pathlib import Path
 
 _GOOGLE_VENDOR = "0x1ae0"
 _TPU_DEVICES = {"0x0027", "0x0056", "0x005e", "0x0062", "0x0063", "0x006f", "0x0076"}
+_WSL_CUDA = ("usr/lib/wsl/lib/libcuda.so*", "usr/lib/wsl/drivers/*/libcuda.so*")
 
 
 def _read(path: Path) -> str:
@@ -26,6 +27,9 @@ def accelerators(root: Path = Path("/")) -> tuple[str, list[str]]:
     if tpus:
         return "tpu", [str(chip) for chip in range(tpus)]
     gpus = [str(chip) for chip, _ in enumerate(root.glob("dev/nvidia[0-9]*"))]
+    # WSL2 has one device file for all GPUs of any maker, and NVIDIA's driver adds its library.
+    if not gpus and (root / "dev/dxg").exists() and any(any(root.glob(each)) for each in _WSL_CUDA):
+        gpus = ["0"]
     if gpus and "CUDA_VISIBLE_DEVICES" in os.environ:
         gpus = [chip for chip in os.environ["CUDA_VISIBLE_DEVICES"].split(",") if chip not in ("", "-1")]
     return "cuda" if gpus else "", gpus

@@ -14,6 +14,7 @@ from pin_jax.runtime import hardware
 _MALLOC_OPTIONS = {-1: -1, -4: 0, -8: 1}
 _MADV_HUGEPAGE = 14
 _GLANCE_SECONDS = 0.02
+_WORK_NANOSECONDS = 10**6
 _SPARE_BYTES = 2**28
 
 
@@ -22,6 +23,7 @@ def _resident_bytes() -> int:
 
 
 def _tend(libc: ctypes.CDLL) -> None:
+    """Ask for huge pages as the heap grows, and return its free pages to the system at each new peak."""
     libc.sbrk.argtypes, libc.sbrk.restype = [ctypes.c_ssize_t], ctypes.c_size_t
     libc.madvise.argtypes = [ctypes.c_size_t, ctypes.c_size_t, ctypes.c_int]
     start, limit = libc.sbrk(0) // mmap.PAGESIZE * mmap.PAGESIZE, 0
@@ -33,6 +35,10 @@ def _tend(libc: ctypes.CDLL) -> None:
             libc.malloc_trim(0)
             limit = max(limit, _resident_bytes() + _SPARE_BYTES)
         time.sleep(_GLANCE_SECONDS)
+        # This clock runs only while the process computes, so an idle one is never woken.
+        libc.clock_nanosleep(
+            time.CLOCK_PROCESS_CPUTIME_ID, 0, (ctypes.c_long * 2)(0, _WORK_NANOSECONDS), None
+        )
 
 
 @functools.cache

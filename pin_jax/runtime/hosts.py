@@ -20,12 +20,18 @@ _LOOPBACK = "127.0.0.1"
 
 def _keep_collectives_on_loopback() -> None:
     """Gloo listens on the host's public address, and JAX has no public setting to choose another."""
-    from jax._src import distributed, xla_bridge
-    from jax._src.lib import _jax
+    try:
+        from jax._src import distributed, xla_bridge
+        from jax._src.lib import _jax
 
-    collectives = _jax.make_gloo_tcp_collectives(distributed.global_state.client, hostname=_LOOPBACK)
-    factory = functools.partial(xla_bridge.make_cpu_client, collectives)
-    xla_bridge.register_backend_factory("cpu", factory, fail_quietly=False)
+        collectives = _jax.make_gloo_tcp_collectives(distributed.global_state.client, hostname=_LOOPBACK)
+        factory = functools.partial(xla_bridge.make_cpu_client, collectives)
+        xla_bridge.register_backend_factory("cpu", factory, fail_quietly=False)
+    except (ImportError, AttributeError, TypeError) as error:
+        raise UserError(
+            f"JAX {jax.__version__} cannot keep local processes on the loopback address ({error}); "
+            "use one process, or a version of JAX that pin-jax's requirements allow"
+        ) from None
 
 
 def on_one_machine() -> bool:
@@ -34,9 +40,11 @@ def on_one_machine() -> bool:
 
 
 def join() -> int:
-    """Join the cluster that `$PIN_JAX_CLUSTER` names, and count its processes. Without it, do nothing."""
-    from jax._src import distributed
+    """Join the cluster that `$PIN_JAX_CLUSTER` names, if it is set.
 
+    Gives the number of processes where the launcher states it, and otherwise 1. JAX itself would tell only
+    once its backend has started, which is too late to choose the number of CPU devices.
+    """
     cluster = os.environ.get("PIN_JAX_CLUSTER")
     if not cluster:
         return 1
@@ -56,7 +64,7 @@ def join() -> int:
         raise UserError(f"cannot join the {cluster} cluster: {error}") from None
     if on_one_machine():
         _keep_collectives_on_loopback()
-    return distributed.global_state.num_processes
+    return int(count or (cluster == "slurm" and os.environ.get("SLURM_NTASKS")) or 1)
 
 
 def is_first() -> bool:

@@ -11,10 +11,12 @@ from pin_jax.runtime.cache import cache_dir
 
 _FEWEST_EXAMPLES_A_DEVICE = 4
 # XLA aborts when a CPU device waits 40 seconds for another, as a short shard may for a long one.
-_XLA_FLAGS = {
+_CPU_FLAGS = {
     "xla_cpu_collective_call_warn_stuck_timeout_seconds": 600,
     "xla_cpu_collective_call_terminate_timeout_seconds": 3600,
 }
+# A loop of known length becomes a part of a CUDA graph, so the host need not launch each word's kernels.
+_GPU_FLAGS = {"xla_gpu_enable_command_buffer": "+WHILE", "xla_gpu_command_buffer_unroll_loops": "true"}
 logger = logging.getLogger(__name__)
 
 
@@ -27,10 +29,14 @@ def cpu_device_count(batch_size: int | None, processes: int) -> int:
     return max(1, min(cores, batch_size // (_FEWEST_EXAMPLES_A_DEVICE * processes)))
 
 
-def _add_xla_flags() -> None:
-    given = os.environ.get("XLA_FLAGS", "")
-    added = [f"--{name}={value}" for name, value in _XLA_FLAGS.items() if name not in given]
-    os.environ["XLA_FLAGS"] = " ".join([*added, given]).strip()
+def xla_flags(given: str, device_kind: str) -> str:
+    """The user's flags after ours. One of theirs about command buffers replaces both of our GPU flags."""
+    if given.strip() and not given.lstrip().startswith("-"):
+        # XLA takes such a value for the name of a file of flags.
+        return given
+    ours = _CPU_FLAGS | (_GPU_FLAGS if device_kind == "cuda" and "command_buffer" not in given else {})
+    added = [f"--{name}={value}" for name, value in ours.items() if name not in given]
+    return " ".join([*added, given]).strip()
 
 
 def _cache_compilation() -> None:
@@ -60,7 +66,7 @@ def start(batch_size: int | None = None, *, join: bool = False) -> None:
     launcher has started with it, if there are any.
     """
     heap.tune()
-    _add_xla_flags()
+    os.environ["XLA_FLAGS"] = xla_flags(os.environ.get("XLA_FLAGS", ""), hardware.device_kind())
     _cache_compilation()
     processes = hosts.join() if join else 1
     if (
@@ -70,5 +76,5 @@ def start(batch_size: int | None = None, *, join: bool = False) -> None:
         jax.config.update("jax_num_cpu_devices", cpu_device_count(batch_size, processes))
     _check_backend()
     hosts.meet()
-    spread = f" in {processes} processes" if processes > 1 else ""
+    spread = f" in {jax.process_count()} processes" if jax.process_count() > 1 else ""
     logger.info("Devices: %d x %s%s", jax.device_count(), jax.devices()[0].device_kind, spread)

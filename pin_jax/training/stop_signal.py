@@ -13,7 +13,9 @@ from jax.experimental import multihost_utils
 @contextlib.contextmanager
 def stop_signal() -> Iterator[Callable[[], int]]:
     """Gives a function to call once a step, which returns the signal to stop for, or 0."""
-    several = jax.process_count() > 1
+    # In a cluster, even of one process, JAX has taken SIGTERM since start-up. Its service remembers the
+    # signal, and agrees on the step.
+    in_cluster = jax.distributed.is_initialized()
     received = 0
     calls = itertools.count(1)
 
@@ -22,18 +24,17 @@ def stop_signal() -> Iterator[Callable[[], int]]:
         if received == number == signal.SIGINT:
             raise KeyboardInterrupt
         received = number
-        if several:
+        if in_cluster:
             signal.raise_signal(signal.SIGTERM)
 
     def requested() -> int:
-        if not several:
+        if not in_cluster:
             return received
         return (
             (received or signal.SIGTERM) if multihost_utils.reached_preemption_sync_point(next(calls)) else 0
         )
 
-    # Among several processes SIGTERM is JAX's, whose service agrees on the step.
-    numbers = (signal.SIGINT,) if several else (signal.SIGINT, signal.SIGTERM)
+    numbers = (signal.SIGINT,) if in_cluster else (signal.SIGINT, signal.SIGTERM)
     previous = {number: signal.signal(number, handle) for number in numbers}
     try:
         yield requested

@@ -1,8 +1,12 @@
 """Two processes on the loopback address, and checkpoints that move between device counts."""
 
 import json
+import os
 import shutil
 import signal
+import socket
+import subprocess
+import sys
 from unittest import mock
 
 import jax
@@ -14,6 +18,34 @@ from pin_jax.storage.work_folder import WorkFolder
 from tests.training import runs
 from tests.training.gradient_program import compute
 from tests.training.runs import NO_DROPOUT, STEPS, cli, spawned_pair, train_arguments, wait_for
+
+STOPPED_DURING_START = """
+import signal, time
+from pin_jax.runtime import startup
+from pin_jax.training.stop_signal import stop_signal
+
+startup.start(join=True)
+signal.raise_signal(signal.SIGTERM)
+time.sleep(0.5)
+with stop_signal() as requested:
+    for step in range(100):
+        if stop := requested():
+            break
+        time.sleep(0.1)
+print(int(stop))
+"""
+
+
+def test_a_cluster_of_one_process_remembers_a_stop_during_its_start():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    cluster = {"PIN_JAX_CLUSTER": "manual", "PIN_JAX_PROCESS_COUNT": "1", "PIN_JAX_PROCESS_ID": "0"}
+    environment = os.environ | cluster | {"JAX_COORDINATOR_ADDRESS": address}
+    output = subprocess.check_output(
+        [sys.executable, "-c", STOPPED_DURING_START], env=environment, timeout=120
+    )
+    assert int(output.split()[-1]) == signal.SIGTERM
 
 
 def test_two_processes_give_the_loss_gradient_and_states_of_one(tmp_path):
