@@ -1,11 +1,13 @@
 """`pin-jax sweep`."""
 
 import argparse
+import os
 import shlex
 from pathlib import Path
 
 from pin_jax.cli.common import add_config_flags
 from pin_jax.errors import UserError
+from pin_jax.models import PLUGINS
 from pin_jax.training import sweep
 
 
@@ -32,6 +34,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--jobs", type=int, metavar="N", help="most runs at once (default: one a chip or core)"
     )
+    parser.add_argument(
+        "--test",
+        nargs="?",
+        const="best",
+        choices=("best", "all"),
+        help="once every run has finished, score on test the settings that are best on dev, or all",
+    )
     parser.add_argument("--dry-run", action="store_true", help="print the commands, and run none")
 
 
@@ -46,11 +55,23 @@ def run(args: argparse.Namespace) -> int:
         raise UserError("--vary names a key twice; list its values together, as KEY=A,B")
     common = [f"--config={args.config}", *args.overrides]
     runs = sweep.plan(common, dict(args.vary), args.seeds, Path(args.workdir).expanduser())
-    for each in runs:
-        load_config(args.config, each.arguments[1:])
+    configs = {each: load_config(args.config, each.arguments[1:]) for each in runs}
     if args.dry_run:
-        print("\n".join(shlex.join(each.command) for each in runs))
+        models = ["env", f"{PLUGINS}={os.environ[PLUGINS]}"] if os.environ.get(PLUGINS) else []
+        print("\n".join(shlex.join([*models, *each.command]) for each in runs))
         return 0
-    finished, stop = sweep.execute(runs, sweep.places()[: args.jobs])
-    print(sweep.table(runs, finished))
-    return 128 + stop if stop else int(len(finished) < len(runs))
+    places = sweep.places()[: args.jobs]
+    finished, stop = sweep.execute([sweep.Job(each, each.command) for each in runs], places)
+    complete = len(finished) == len(runs)
+    tested: list[sweep.Run] = []
+    if args.test and complete and not stop:
+        jobs = [
+            sweep.Job(
+                each, each.test_command(configs[each].data.path, configs[each].train.rules), each.test_scores
+            )
+            for each in (runs if args.test == "all" else sweep.best_on_dev(runs))
+        ]
+        tested, stop = sweep.execute(jobs, places)
+        complete = len(tested) == len(jobs)
+    print(sweep.table(runs, finished, tested))
+    return 128 + stop if stop else int(not complete)

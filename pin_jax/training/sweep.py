@@ -1,4 +1,4 @@
-"""Many runs side by side, each a `pin-jax train` process with a chip or a core to itself."""
+"""Many runs side by side, each a `pin-jax` process with a chip or a core to itself."""
 
 import itertools
 import json
@@ -18,6 +18,7 @@ from urllib.parse import quote
 
 from pin_jax.runtime import hardware
 
+_PROGRAM = (sys.executable, "-m", "pin_jax")
 _FIRST_TPU_PORT = 8476
 logger = logging.getLogger(__name__)
 
@@ -32,7 +33,15 @@ class Run:
 
     @property
     def command(self) -> list[str]:
-        return [sys.executable, "-m", "pin_jax", "train", *self.arguments, f"--workdir={self.folder}"]
+        return [*_PROGRAM, "train", *self.arguments, f"--workdir={self.folder}"]
+
+    def test_command(self, data: str, rules: str) -> list[str]:
+        scored = (f"--model={self.folder}", f"--data={data}", f"--rules={rules}")
+        return [*_PROGRAM, "evaluate", *scored, "--split=test", "--json"]
+
+    @property
+    def test_scores(self) -> Path:
+        return self.folder.with_suffix(".test.json")
 
     @property
     def log(self) -> Path:
@@ -41,6 +50,9 @@ class Run:
     def best_accuracy(self) -> float:
         lines = map(json.loads, (self.folder / "metrics.jsonl").read_text().splitlines())
         return max(line.get("dev_joint_accuracy", 0) for line in lines)
+
+    def test_accuracy(self) -> float:
+        return json.loads(self.test_scores.read_bytes().splitlines()[-1])["joint_accuracy"]
 
 
 def plan(
@@ -87,21 +99,30 @@ def places() -> list[Place]:
     return [Place({"JAX_NUM_CPU_DEVICES": "1"}, core) for core in hardware.usable_cores()]
 
 
-def _start(run: Run, place: Place) -> subprocess.Popen[bytes]:
-    run.log.parent.mkdir(parents=True, exist_ok=True)
-    with run.log.open("ab") as log:
-        process = subprocess.Popen(
-            run.command, stdout=log, stderr=log, env=os.environ | place.environment | {"PIN_JAX_CLUSTER": ""}
-        )
+@dataclass(frozen=True)
+class Job:
+    """A command for a run. Its messages go to the run's log, and so does its output unless it has a file."""
+
+    run: Run
+    command: list[str]
+    output: Path | None = None
+
+
+def _start(job: Job, place: Place) -> subprocess.Popen[bytes]:
+    job.run.log.parent.mkdir(parents=True, exist_ok=True)
+    # The rest of the environment is inherited, and with it the user's own models.
+    environment = os.environ | place.environment | {"PIN_JAX_CLUSTER": ""}
+    with job.run.log.open("ab") as log, job.output.open("wb") if job.output else log as output:
+        process = subprocess.Popen(job.command, stdout=output, stderr=log, env=environment)
     if place.core is not None and hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(process.pid, {place.core})
-    logger.info("Started %s", shlex.quote(str(run.folder)))
+    logger.info("%s %s", "Scoring" if job.output else "Started", shlex.quote(str(job.run.folder)))
     return process
 
 
-def execute(runs: Sequence[Run], free: list[Place]) -> tuple[list[Run], int]:
-    """Train or resume every run. Gives those that finished, and the signal that stopped the sweep, or 0."""
-    waiting, finished, stop = list(runs), [], 0
+def execute(jobs: Sequence[Job], places: Sequence[Place]) -> tuple[list[Run], int]:
+    """Do every job. Gives the runs whose jobs succeeded, and the signal that stopped the sweep, or 0."""
+    waiting, free, finished, stop = list(jobs), list(places), [], 0
     active: dict[subprocess.Popen[bytes], tuple[Run, Place]] = {}
 
     def pass_on(number: int, frame: FrameType | None) -> None:
@@ -114,8 +135,8 @@ def execute(runs: Sequence[Run], free: list[Place]) -> tuple[list[Run], int]:
     try:
         while active or (waiting and not stop):
             if waiting and free and not stop:
-                run, place = waiting.pop(0), free.pop(0)
-                active[_start(run, place)] = run, place
+                job, place = waiting.pop(0), free.pop(0)
+                active[_start(job, place)] = job.run, place
             time.sleep(0.1)
             for process in [process for process in active if process.poll() is not None]:
                 run, place = active.pop(process)
@@ -132,19 +153,42 @@ def execute(runs: Sequence[Run], free: list[Place]) -> tuple[list[Run], int]:
     return finished, stop
 
 
-def table(runs: Sequence[Run], finished: Sequence[Run]) -> str:
-    """The mean and sample deviation of the best dev joint accuracy over seeds, in Markdown."""
-    rows = [("Settings", "Seeds", "Dev joint accuracy", "Deviation")]
-    for settings in dict.fromkeys(run.settings for run in runs):
-        scores = [100 * run.best_accuracy() for run in finished if run.settings == settings]
+def _by_settings(runs: Sequence[Run]) -> list[list[Run]]:
+    combinations = dict.fromkeys(run.settings for run in runs)
+    return [[run for run in runs if run.settings == settings] for settings in combinations]
+
+
+def best_on_dev(runs: Sequence[Run]) -> list[Run]:
+    """The runs of the settings with the best mean dev joint accuracy; of equals, the first."""
+    return max(_by_settings(runs), key=lambda group: statistics.mean(run.best_accuracy() for run in group))
+
+
+def _mean_and_deviation(scores: Sequence[float]) -> tuple[str, str]:
+    return (
+        f"{100 * statistics.mean(scores):.2f}" if scores else "-",
+        f"{100 * statistics.stdev(scores):.2f}" if len(scores) > 1 else "-",
+    )
+
+
+def table(runs: Sequence[Run], finished: Sequence[Run], tested: Sequence[Run] = ()) -> str:
+    """The mean and sample deviation of joint accuracy over seeds, in Markdown."""
+    rows = [["Settings", "Seeds", "Dev joint accuracy", "Deviation"]]
+    if tested:
+        rows[0] += ["Test joint accuracy", "Deviation", "Chosen on dev"]
+    chosen = best_on_dev(runs) if tested else []
+    for group in _by_settings(runs):
+        dev = [run.best_accuracy() for run in group if run in finished]
         rows.append(
-            (
-                " ".join(settings) or "as given",
-                f"{len(scores)} of {sum(run.settings == settings for run in runs)}",
-                f"{statistics.mean(scores):.2f}" if scores else "-",
-                f"{statistics.stdev(scores):.2f}" if len(scores) > 1 else "-",
-            )
+            [
+                " ".join(group[0].settings) or "as given",
+                f"{len(dev)} of {len(group)}",
+                *_mean_and_deviation(dev),
+            ]
         )
+        if tested:
+            # A mean over only some of the seeds would not be that of the row.
+            test = [run.test_accuracy() for run in group] if set(group) <= set(tested) else []
+            rows[-1] += [*_mean_and_deviation(test), "yes" if group == chosen else ""]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     cells = [rows[0], ["-" * width for width in widths], *rows[1:]]
     return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in cells)

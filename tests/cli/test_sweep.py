@@ -8,10 +8,17 @@ from pin_jax.cli import main
 from pin_jax.runtime import hardware
 from pin_jax.training import sweep
 
-# Its score is the hidden size plus the seed, in per cent; it fails once where a file tells it to.
-FAKE_TRAINER = """
-import json, pathlib, sys
-flags = dict(argument.split("=", 1) for argument in sys.argv[1:])
+# Its dev score is the hidden size plus the seed, in per cent, and its test score falls as that rises.
+# It fails once where a file tells it to.
+FAKE_PROGRAM = """
+import json, os, pathlib, sys
+flags = dict(argument.partition("=")[::2] for argument in sys.argv[2:])
+print("models:", os.environ.get("PIN_JAX_MODELS"), file=sys.stderr)
+if sys.argv[1] == "evaluate":
+    assert (flags["--data"], flags["--split"], flags["--rules"]) == ("demo", "test", "trade"), "wrong data"
+    dev = json.loads(pathlib.Path(flags["--model"], "metrics.jsonl").read_text().splitlines()[1])
+    print(json.dumps({"joint_accuracy": 1 - dev["dev_joint_accuracy"]}))
+    sys.exit()
 folder = pathlib.Path(flags["--workdir"])
 folder.mkdir(exist_ok=True)
 if (folder / "fail").exists():
@@ -27,18 +34,22 @@ def arguments(workdir, *more):
     return ["sweep", "--config=demo", f"--workdir={workdir}", "--vary=model.hidden_size=10,20", *more]
 
 
-def test_a_sweep_reports_a_failure_and_ends_in_a_table_when_run_again(tmp_path, monkeypatch, capsys):
-    command = sweep.Run.command.fget
-    fake = property(lambda run: [sys.executable, "-c", FAKE_TRAINER, *command(run)[4:]])
-    monkeypatch.setattr(sweep.Run, "command", fake)
+@pytest.fixture
+def fake_program(monkeypatch):
+    monkeypatch.setattr(sweep, "_PROGRAM", (sys.executable, "-c", FAKE_PROGRAM))
+
+
+def rows(output):
+    return [[cell.strip() for cell in line.split("|")[1:-1]] for line in output.splitlines()[2:]]
+
+
+def test_a_sweep_reports_a_failure_and_ends_in_a_table_when_run_again(tmp_path, fake_program, capsys):
     failing = tmp_path / "model.hidden_size=20" / "seed=2"
     failing.mkdir(parents=True)
     (failing / "fail").touch()
 
-    def rows(output):
-        return [[cell.strip() for cell in line.split("|")[1:-1]] for line in output.splitlines()[2:]]
-
-    assert main(arguments(tmp_path)) == 1
+    assert main(arguments(tmp_path, "--test")) == 1
+    assert not list(tmp_path.rglob("*.test.json"))
     output = capsys.readouterr()
     assert "out of luck" in output.err
     assert rows(output.out)[1] == ["model.hidden_size=20", "2 of 3", "20.50", "0.71"]
@@ -47,6 +58,28 @@ def test_a_sweep_reports_a_failure_and_ends_in_a_table_when_run_again(tmp_path, 
         ["model.hidden_size=10", "3 of 3", "11.00", "1.00"],
         ["model.hidden_size=20", "3 of 3", "21.00", "1.00"],
     ]
+
+
+@pytest.mark.parametrize(("flag", "other"), [("--test", ["-", "-"]), ("--test=all", ["89.50", "0.71"])])
+def test_a_sweep_chooses_on_dev_and_then_scores_on_test(flag, other, tmp_path, fake_program, capsys):
+    assert main(arguments(tmp_path, "--seeds=0,1", flag, "--config.train.rules=trade")) == 0
+    assert [row[4:] for row in rows(capsys.readouterr().out)] == [[*other, ""], ["79.50", "0.71", "yes"]]
+
+
+def test_a_failure_to_score_is_reported_beside_the_dev_table(tmp_path, fake_program, capsys):
+    assert main(arguments(tmp_path, "--seeds=0", "--test", "--config.train.rules=exact")) == 1
+    output = capsys.readouterr()
+    assert "wrong data" in output.err
+    assert [row[2:] for row in rows(output.out)] == [["10.00", "-"], ["20.00", "-"]]
+
+
+def test_the_users_models_reach_every_process(tmp_path, fake_program, monkeypatch, capsys):
+    monkeypatch.setenv("PIN_JAX_MODELS", "my model.py")
+    assert main(arguments(tmp_path, "--seeds=0", "--test=all", "--config.train.rules=trade")) == 0
+    assert [log.read_text() for log in tmp_path.rglob("*.log")] == ["models: my model.py\n" * 2] * 2
+    capsys.readouterr()
+    assert main(arguments(tmp_path, "--dry-run")) == 0
+    assert shlex.split(capsys.readouterr().out)[:2] == ["env", "PIN_JAX_MODELS=my model.py"]
 
 
 def test_a_dry_run_passes_overrides_through_and_writes_nothing(tmp_path, capsys):
