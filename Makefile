@@ -11,7 +11,7 @@ PYTHON ?= $(or $(shell for python in python3 python3.13 python3.12 python3.11; d
 ACCELERATOR ?= $(shell $(PYTHON) -B -c 'from pin_jax.runtime.hardware import accelerators; print(accelerators()[0])')
 INSTALLED := $(VENV)/installed-$(or $(ACCELERATOR),cpu)
 
-.PHONY: demo test lint bench install venv
+.PHONY: demo test lint check-cuda bench install venv
 .SECONDARY:
 
 demo: install
@@ -27,8 +27,23 @@ lint: $(INSTALLED)-dev
 	$(BIN)/lint-imports
 	$(BIN)/shellcheck --external-sources launch/*.sh launch/*.sbatch .ci/*
 
+check-cuda: install
+	.ci/check-cuda $(ARGS)
+
+ifeq ($(ACCELERATOR),cuda)
+# PyTorch brings CUDA 13's libraries, whose files overwrite those of CUDA 12 that JAX has in .venv.
+# The benchmark therefore gets its own environment, in which both use CUDA 13.
+bench: $(VENV)/bench/installed
+	@$(VENV)/bench/bin/pin-jax bench $(ARGS)
+
+$(VENV)/bench/installed: pyproject.toml requirements.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --editable '.[bench]' 'jax[cuda13]' 'torch>=2.11'
+	@touch $@
+else
 bench: $(INSTALLED)-bench
 	@$(BIN)/pin-jax bench $(ARGS)
+endif
 
 install: $(INSTALLED)
 

@@ -21,12 +21,15 @@
 #   --recreate         let resume delete a pre-empted TPU and request one of --type
 #   --copy=PATH        let install and resume copy this too; may be repeated
 #   --dry-run          print the gcloud commands, and run none
+#
+# run and resume pass PIN_JAX_MODELS on, and copy the .py files that it lists. A module or package
+# that it names is looked for in the workers' project folder, so give that to copy or --copy.
 set -euo pipefail
 # shellcheck source=launch/common.sh
 source "$(dirname "$0")/common.sh"
 
 command='' name='' zone='' project='' type='' runtime='' spot='' recreate='' dry_run=''
-arguments=() copies=()
+arguments=() copies=() model_files=() models=''
 for argument in "$@"; do
   case $argument in
     --name=*) name=${argument#*=} ;;
@@ -102,13 +105,28 @@ install() {
 && python3 -m uv pip install --quiet --python .venv --editable '.[tpu]'"
 }
 
+# Finds the files of the user's own models, and the names that those models have on a worker.
+find_models() {
+  local source sources names=''
+  IFS=, read -ra sources <<<"${PIN_JAX_MODELS:-}"
+  for source in ${sources[@]+"${sources[@]}"}; do
+    read -r source <<<"$source"
+    [[ -n $source ]] || continue
+    [[ ,$names, != *,"${source##*/}",* ]] || fail "PIN_JAX_MODELS lists ${source##*/} twice; rename one"
+    [[ $source != *.py ]] || model_files+=("${source/#\~/$HOME}")
+    names+=${names:+,}${source##*/}
+  done
+  [[ -z $names ]] || models="PYTHONPATH=. PIN_JAX_MODELS=$(quoted "$names") "
+}
+
 run() {
+  ((!${#model_files[@]})) || copy "${model_files[@]}"
   [[ " ${arguments[*]}" == *\ --workdir[=\ ]gs://* ]] ||
     echo "warning: a work folder that is not in a gs:// bucket is lost with the TPU" >&2
   on_workers "cd pin_jax || exit
 exec 9>train.lock; flock --nonblock 9 || { echo 'a run is under way; see pin_jax/train.log' >&2; exit 1; }
 : >train.log
-PIN_JAX_CLUSTER=auto nohup .venv/bin/pin-jax train $(quoted "${arguments[@]}") >>train.log 2>&1 </dev/null &
+${models}PIN_JAX_CLUSTER=auto nohup .venv/bin/pin-jax train $(quoted "${arguments[@]}") >>train.log 2>&1 </dev/null &
 exec 9>&-; echo \$! >train.pid; tail --pid=\$! --lines=+1 --follow train.log; wait \$!"
 }
 
@@ -126,7 +144,7 @@ resume() {
 }
 
 case $command in
-  run | resume) ((${#arguments[@]})) || fail "$command needs the arguments of pin-jax train" ;;
+  run | resume) ((${#arguments[@]})) || fail "$command needs the arguments of pin-jax train"; find_models ;;
   copy) ((${#arguments[@]})) || fail "copy needs a path"; copies+=("${arguments[@]}") ;;
   create | install | stop | status | delete) ((!${#arguments[@]})) || fail "unknown argument ${arguments[0]}" ;;
   *) fail "unknown command '$command'; see --help" ;;
@@ -135,7 +153,7 @@ esac
 [[ -z $recreate || -n $type ]] || fail "--recreate needs the new TPU's --type, and --spot if it is wanted"
 type=${type:-v5litepod-8}
 [[ $command != create && -z $recreate ]] || choose_runtime
-for path in ${copies[@]+"${copies[@]}"}; do
+for path in ${copies[@]+"${copies[@]}"} ${model_files[@]+"${model_files[@]}"}; do
   [[ -e $path ]] || fail "$path: no such file or folder"
 done
 [[ -n $dry_run ]] || command -v gcloud >/dev/null || fail "gcloud not found; install the Google Cloud CLI"

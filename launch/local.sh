@@ -32,6 +32,7 @@ for ((id = 0; id < count; id++)); do
   process=(
     env PIN_JAX_CLUSTER=manual "PIN_JAX_PROCESS_COUNT=$count" "PIN_JAX_PROCESS_ID=$id"
     "JAX_COORDINATOR_ADDRESS=127.0.0.1:$port" "JAX_LOCAL_DEVICE_IDS=$id"
+    ${PIN_JAX_MODELS:+"PIN_JAX_MODELS=$PIN_JAX_MODELS"}
     "$program" train "${arguments[@]}"
   )
   if [[ -n $dry_run ]]; then

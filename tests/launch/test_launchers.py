@@ -31,16 +31,19 @@ class Launcher:
         self.folder, self.record = folder, folder / "calls.jsonl"
         folder.mkdir(exist_ok=True)
         self.record.touch()
-        binaries = folder / "pin_jax" / ".venv" / "bin"
-        binaries.mkdir(parents=True)
+        self.binaries = folder / "pin_jax" / ".venv" / "bin"
+        self.binaries.mkdir(parents=True)
         for name in ("gcloud", "srun", "pin-jax"):
-            (binaries / name).write_text(RECORDER)
-            (binaries / name).chmod(0o755)
+            self.put(name, RECORDER)
         self.environment = os.environ | {
-            "PATH": f"{binaries}:{os.environ['PATH']}",
+            "PATH": f"{self.binaries}:{os.environ['PATH']}",
             "CALLS": str(self.record),
             "PIN_JAX": "pin-jax",
         }
+
+    def put(self, name, program):
+        (self.binaries / name).write_text(program)
+        (self.binaries / name).chmod(0o755)
 
     def start(self, *command, **environment):
         return subprocess.Popen(
@@ -84,10 +87,32 @@ def test_slurm_passes_the_overrides_to_srun(launch):
     assert call[-6:] == ["PIN_JAX_CLUSTER=slurm", "pin-jax", "train", *TRAIN]
 
 
+@pytest.mark.parametrize(("number", "requeued"), [(signal.SIGUSR1, True), (signal.SIGTERM, False)])
+def test_a_slurm_job_is_requeued_at_its_time_limit_but_not_when_cancelled(number, requeued, launch):
+    assert "#SBATCH --signal=B:USR1@" in (ROOT / "launch/slurm.sbatch").read_text()
+    stand_ins = {
+        "srun": "trap 'sleep 0.2; touch saved; exit 143' TERM; echo $$ >step; while :; do sleep 0.02; done",
+        "scancel": '[[ $* == "--signal=TERM 7" ]] && kill -TERM "$(<step)"',
+        "scontrol": '[[ -e saved ]] && echo "$@"',
+    }
+    for name, script in stand_ins.items():
+        launch.put(name, f"#!/usr/bin/env bash\n{script}\n")
+    step = launch.folder / "step"
+    with launch.start(ROOT / "launch/slurm.sbatch", *TRAIN, SLURM_JOB_ID="7") as process:
+        wait_for(lambda: step.exists() and step.read_text(), process)
+        process.send_signal(number)
+        if number == signal.SIGTERM:
+            os.kill(int(step.read_text()), number)
+        assert process.wait(20) == 143
+        assert (launch.folder / "saved").exists()
+        assert process.stdout.read() == ("requeue 7\n" if requeued else "")
+
+
 @pytest.mark.parametrize("command", [["local.sh", "1"], ["slurm.sbatch"]])
 def test_a_dry_run_prints_a_command_that_works(command, launch):
-    assert launch(*command, "--dry-run", *TRAIN) == 0
+    assert launch(*command, "--dry-run", *TRAIN, PIN_JAX_MODELS="my model.py") == 0
     assert not launch.calls()
+    assert "PIN_JAX_MODELS=my model.py" in shlex.split(launch.output)
     with launch.start("bash", "-c", launch.output) as process:
         assert process.wait() == 0
     assert launch.calls()[0][-3:] == TRAIN
@@ -105,6 +130,22 @@ def test_the_overrides_survive_the_shell_of_a_tpu_worker_which_can_be_stopped(la
             assert second.wait() == 1
         with launch.start("bash", "-c", stop):
             assert process.wait(20) == 77
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="runs what a Linux worker would")
+def test_the_users_models_reach_a_tpu_worker(launch):
+    file = launch.folder / "my model.py"
+    models = f"{file}, lab.trackers,"
+    assert launch("cloud_tpu.sh", "run", *TPU, *TRAIN, PIN_JAX_MODELS=models) == 2
+    file.touch()
+    assert launch("cloud_tpu.sh", "run", *TPU, *TRAIN, PIN_JAX_MODELS=f"{file},{file.name}") == 2
+    assert not launch.calls()
+    assert launch("cloud_tpu.sh", "run", *TPU, *TRAIN, PIN_JAX_MODELS=models) == 0
+    _, copy, run = launch.calls()
+    assert copy[3:7] == ["scp", "--recurse", str(file), "t:pin_jax/"]
+    with launch.start("bash", "-c", run[6].removeprefix("--command=")) as process:
+        assert process.wait(20) == 0
+    assert launch.calls("environment")[-1]["PIN_JAX_MODELS"] == "my model.py,lab.trackers"
 
 
 @pytest.mark.parametrize(
