@@ -1,0 +1,95 @@
+"""The user corrects a value, rules one out, or takes one back."""
+
+import re
+
+from pin_jax.data.augmentation.scene import Impossible, Scene
+from pin_jax.data.augmentation.topics import Topic
+
+_WISH = re.compile(
+    r"^(I|we)(?:'d like| would like| want| need|'d prefer| prefer|'d love| fancy)\b(?!.*(?:,| if | so ))"
+)
+
+
+def _is_unique(scene: Scene, label: str) -> bool:
+    return list(scene.state.values()).count(label) == 1
+
+
+def correction(scene: Scene, topic: Topic) -> str:
+    old = scene.state[topic.name]
+    unique = _is_unique(scene, old)
+    label = scene.set(topic, scene.new_label(topic))
+    if topic.entry.flag:
+        if topic.affirms(label) == topic.affirms(old):
+            raise Impossible
+        return scene.about("flag_now_yes" if topic.affirms(label) else "flag_now_no", topic, label)
+    ways = ["correct_named", "correct_restated", "correct_fragment", "correct_both_fragments"]
+    if scene.is_evident(topic):
+        ways += ["correct_bare"] * 2
+    if unique:
+        ways += ["correct_with_old"] * 2
+    if topic.family == "integer":
+        ways += ["correct_amount"] * 2
+    way = scene.pick(ways)
+    was = topic.fragment(old, scene.rng) if way == "correct_both_fragments" else topic.spoken(old, scene.rng)
+    return scene.about(way, topic, label, old=was)
+
+
+def correct(scene: Scene) -> str:
+    topic = scene.pick_filled()
+    clause = scene.placed(topic, correction(scene, topic))
+    return scene.say("second_thoughts", clause=clause) if scene.chance(0.65) else clause
+
+
+def ruling_out(scene: Scene, topic: Topic, label: str) -> str:
+    """Words that reject the value and show which slot it is for."""
+    if scene.chance(0.3):
+        negated, found = _WISH.subn(r"\1 don't want", topic.statement(label, scene.rng))
+        if found and not topic.entry.implied:
+            scene.touched.add(topic.name)
+            return negated
+    evident = scene.is_evident(topic) and topic.family != "integer"
+    return scene.about("not_bare" if evident and scene.chance(0.55) else "not_named", topic, label)
+
+
+def negate(scene: Scene) -> str:
+    """A value that is ruled out is never set, and leaves the slot if it was there."""
+    if scene.chance(0.3):
+        topic = scene.pick_filled()
+        if topic.entry.flag:
+            raise Impossible
+        label = scene.state[topic.name]
+        scene.clear(topic)
+        return scene.say("second_thoughts", clause=scene.placed(topic, ruling_out(scene, topic, label)))
+    topic = scene.pick([topic for topic in scene.empty() if not topic.entry.flag])
+    unwanted = scene.new_label(topic)
+    clause = ruling_out(scene, topic, unwanted)
+    if scene.chance(0.55):
+        return clause
+    return scene.about("not_but", topic, scene.set(topic, scene.new_label(topic, unwanted)), clause=clause)
+
+
+def take_back(scene: Scene) -> str:
+    topic = scene.pick_filled()
+    label = scene.state[topic.name]
+    ways = ["forget_named"] * 3
+    if not topic.entry.flag:
+        ways.append("forget_fragment")
+        if _is_unique(scene, label):
+            ways += ["forget_value"] * (1 if topic.family == "integer" else 2)
+    if scene.latest == {topic.name} and not scene.touched and topic.domain is scene.active:
+        ways.append("forget_latest")
+    scene.clear(topic)
+    clause = scene.placed(topic, scene.about(scene.pick(ways), topic, label))
+    if scene.chance(0.5):
+        clause = scene.say("second_thoughts", clause=clause)
+    return scene.say("forget_with_reason", clause=clause) if scene.chance(0.25) else clause
+
+
+def drop_domain(scene: Scene) -> str:
+    domain = scene.pick_filled().domain
+    if scene.touched:
+        raise Impossible
+    for topic in scene.topics:
+        if topic.domain is domain:
+            scene.clear(topic)
+    return scene.say("forget_domain", thing=scene.thing(domain))

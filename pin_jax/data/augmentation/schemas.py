@@ -1,0 +1,161 @@
+"""Topics for a schema: one that is invented from the catalogue, or one that is given."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from random import Random
+
+from pin_jax.data.augmentation.catalogue import Domain, SlotEntry, catalogue
+from pin_jax.data.augmentation.templates import expanded, literal, one_of
+from pin_jax.data.augmentation.topics import CANONICAL, Topic
+from pin_jax.data.augmentation.wordings import wordings
+from pin_jax.data.dialogue import DONTCARE, NONE, domain_and_name
+from pin_jax.data.schema import Schema, Slot
+
+Values = Mapping[str, Sequence[str]]
+"""The values that a corpus has for each slot."""
+
+_FLAG_MEANINGS = {"yes": "yes", "true": "yes", "no": "no", "false": "no"}
+_FLAG_LABELS = (("yes", "no"), ("yes", "no"), ("True", "False"), ("true", "false"), ("Yes", "No"))
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
+def _respelt(value: str, style: int) -> str:
+    spaced = value.replace("_", " ")
+    return (value, spaced, spaced, spaced.replace(" ", "_"), spaced[:1].upper() + spaced[1:])[style]
+
+
+def _invented_topic(entry: SlotEntry, domain: Domain, slot: Slot, rng: Random) -> Topic:
+    meanings: dict[str, str] = {}
+    low, high = entry.range
+    if entry.flag:
+        meanings = dict(zip(one_of(_FLAG_LABELS, rng), ("yes", "no"), strict=True))
+    elif entry.values:
+        size = len(entry.values)
+        kept = rng.sample(list(entry.values), size if rng.random() < 0.6 else rng.randint(min(2, size), size))
+        style = rng.randrange(5)
+        meanings = {_respelt(value, style): value for value in kept}
+    elif entry.type == "integer" and high - low < 10 and rng.random() < 0.1:
+        meanings = {str(number): str(number) for number in range(low, high + 1)}
+    elif entry.type and rng.random() < 0.8:
+        slot = replace(slot, type=entry.type)
+    return Topic(replace(slot, values=tuple(meanings)) if meanings else slot, entry, domain, meanings)
+
+
+def invented_topics(rng: Random) -> list[Topic]:
+    """Four to nine slots of a domain, or now and then a few slots of each of two domains."""
+    domains = rng.sample(catalogue().invented, 2 if rng.random() < 0.2 else 1)
+    joint = one_of(("_", "_", "_", " ", " ", ""), rng)
+    prefixed = len(domains) > 1 or rng.random() < 0.15
+    undescribed = one_of((0.0, 0.0, 0.0, 0.0, 0.1, 0.1, 0.3, 1.0), rng)
+    with_service = rng.random() < 0.4
+    topics: dict[str, Topic] = {}
+    for domain in domains:
+        service = one_of(domain.descriptions, rng) if with_service and domain.descriptions else ""
+        size = rng.randint(4, 9) if len(domains) == 1 else rng.randint(3, 5)
+        for entry in rng.sample(domain.slots, min(size, len(domain.slots))):
+            name = (joint or "_").join(_words(one_of(entry.names, rng)))
+            if not joint and name.count("_") == 1:
+                name = name.replace("_", "")
+            name = f"{domain.name}-{name}" if prefixed else name
+            described = entry.descriptions and rng.random() >= undescribed
+            slot = Slot(name, _description(entry, rng) if described else "", service=service)
+            topics.setdefault(name, _invented_topic(entry, domain, slot, rng))
+    return rng.sample(list(topics.values()), len(topics))
+
+
+def _description(entry: SlotEntry, rng: Random) -> str:
+    text = one_of(entry.descriptions, rng)
+    return expanded(text, rng) if "|" in text or "[" in text else text
+
+
+def _generic(name: str, **given: str) -> list[str]:
+    """A list of generic wordings as one slot's or domain's own templates."""
+    return [template.format(value="{}", **given) for template in wordings()[name]]
+
+
+@lru_cache(maxsize=1024)
+def _domain(name: str) -> Domain:
+    if known := catalogue().multiwoz.get(name):
+        return known
+    thing = " ".join(word for word in _words(name) if not word.isdigit())
+    if not thing:
+        return Domain(name, ["request"], wordings()["plain_opening"])
+    return Domain(
+        name, [f"{thing} (booking|request|search)", thing], _generic("derived_opening", thing=thing)
+    )
+
+
+def _derived_entry(slot: Slot, flag: bool, type: str) -> SlotEntry:
+    """Wordings from nothing but what the schema says of a slot."""
+    words = _words(domain_and_name(slot.name)[1]) or ["value"]
+    if flag and len(words) > 1 and words[0] in ("has", "is", "needs", "wants", "offers", "serves"):
+        words = words[1:]
+    nouns = [" ".join(words)] * 2
+    about = re.sub(r"^(the|an?) ", "", literal(slot.description).lower().rstrip("."))
+    if about and not flag and len(about.split()) <= 6 and not re.match(r"wh|how|if |is |does ", about):
+        nouns.append(about)
+    noun = f"({'|'.join(nouns)})"
+    if flag:
+        questions, yes, no = (_generic(f"derived_flag_{key}", noun=noun) for key in ("question", "yes", "no"))
+        return SlotEntry(nouns[:1], nouns, questions, flag=True, yes=yes, no=no)
+    questions = _generic("derived_question", noun=noun)
+    fragments = _generic("named_fragment", noun=noun)
+    statements = _generic("named_statement", noun=noun)
+    return SlotEntry(nouns[:1], nouns, questions, fragments=fragments, statements=statements, type=type)
+
+
+def _type_of(labels: Sequence[str]) -> str:
+    fitting = (type for type, form in CANONICAL.items() if all(form.fullmatch(x.lower()) for x in labels))
+    return next(fitting, "") if labels else ""
+
+
+@lru_cache(maxsize=4096)
+def _fitted_entry(slot: Slot) -> tuple[SlotEntry, dict[str, str]]:
+    """The slot's wordings and its labels' meanings. The schema decides what sort of slot it is."""
+    domain, name = domain_and_name(slot.name)
+    listed = [value for value in slot.values if value not in (DONTCARE, NONE)]
+    flags = {value: _FLAG_MEANINGS[value.lower()] for value in listed if value.lower() in _FLAG_MEANINGS}
+    flag = len(set(flags.values())) == 2 and len(listed) <= 3
+    type = _type_of(listed) if slot.type == "text" else slot.type
+    meanings = flags if flag else {value: value.lower() if type else value for value in listed}
+    entry = next((entry for entry in _domain(domain).slots if name in entry.names), None)
+    if entry is None or entry.flag != flag:
+        return _derived_entry(slot, flag, type), meanings
+    if type:
+        return replace(entry, type=type, values={}, pool="", examples=()), meanings
+    if entry.values and not listed:
+        return replace(entry, examples=[literal(value) for value in entry.values], values={}), meanings
+    return entry, meanings
+
+
+def given_topics(schema: Schema, values: Values, domain: str, rng: Random) -> list[Topic]:
+    """The domain's slots, but for those that no value is known for."""
+    topics = []
+    for slot in schema:
+        if domain_and_name(slot.name)[0] != domain:
+            continue
+        known = () if slot.values else values.get(slot.name, ())
+        sample = [one_of(known, rng) for _ in range(6)] if known else []
+        seen = [label for label in sample if is_plain(label)]
+        if seen and slot.type == "text" and all(label.lower() in _FLAG_MEANINGS for label in seen):
+            slot = replace(slot, values=tuple(sorted(set(filter(is_plain, known)))))
+        elif slot.type != "text":
+            seen = [label for label in seen if CANONICAL[slot.type].fullmatch(label)]
+        entry, meanings = _fitted_entry(slot)
+        if meanings or seen or entry.type or entry.pool or entry.examples:
+            topics.append(Topic(slot, entry, _domain(domain), meanings, seen))
+    return topics
+
+
+def is_plain(label: str) -> bool:
+    """Whether the label is one value that someone could say, unlike `dontcare` or MultiWOZ's `north|east`."""
+    return label not in ("", DONTCARE, NONE) and not any(mark in label for mark in "|<>")
+
+
+def domains_of(schema: Schema) -> list[str]:
+    return list(dict.fromkeys(domain_and_name(slot.name)[0] for slot in schema))
