@@ -44,6 +44,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--dry-run", action="store_true", help="print the commands, and run none")
 
 
+def _check_test_split(source: str, labels: str) -> None:
+    """Refuse before any training. Of data with one split, `evaluate` would score the tenth that chose."""
+    from pin_jax.data.corpus import load_corpus
+
+    try:
+        splits = load_corpus(source, labels=labels).splits
+    except UserError as error:
+        raise UserError(f"--test needs one corpus with a test split: {error}") from None
+    if "test" not in splits or len(splits) == 1:
+        raise UserError(f"--test needs a test split beside the training data, and {source} has none")
+
+
 def run(args: argparse.Namespace) -> int:
     from pin_jax.config import load_config
 
@@ -60,17 +72,16 @@ def run(args: argparse.Namespace) -> int:
         models = ["env", f"{PLUGINS}={os.environ[PLUGINS]}"] if os.environ.get(PLUGINS) else []
         print("\n".join(shlex.join([*models, *each.command]) for each in runs))
         return 0
+    if args.test:
+        for source, labels in {(config.data.path, config.data.labels) for config in configs.values()}:
+            _check_test_split(source, labels)
     places = sweep.places()[: args.jobs]
     finished, stop = sweep.execute([sweep.Job(each, each.command) for each in runs], places)
     complete = len(finished) == len(runs)
     tested: list[sweep.Run] = []
     if args.test and complete and not stop:
-        jobs = [
-            sweep.Job(
-                each, each.test_command(configs[each].data.path, configs[each].train.rules), each.test_scores
-            )
-            for each in (runs if args.test == "all" else sweep.best_on_dev(runs))
-        ]
+        scored = runs if args.test == "all" else sweep.best_on_dev(runs)
+        jobs = [sweep.Job(each, each.test_command(configs[each]), each.test_scores) for each in scored]
         tested, stop = sweep.execute(jobs, places)
         complete = len(tested) == len(jobs)
     print(sweep.table(runs, finished, tested))

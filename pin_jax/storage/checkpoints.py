@@ -69,11 +69,14 @@ def restore(workdir: epath.Path, step: int, item: str) -> Any:
         return manager.restore(step, args=ocp.args.Composite(**{item: None}))[item]
 
 
+def _latest_step(workdir: epath.Path) -> int | None:
+    with reported(f"{workdir / FOLDER} cannot be read"), Manager(workdir) as manager:
+        return manager.latest_step()
+
+
 def latest_progress(workdir: epath.Path) -> Progress | None:
     """The progress of the latest complete checkpoint, if there is one."""
-    with reported(f"{workdir / FOLDER} cannot be read"), Manager(workdir) as manager:
-        step = manager.latest_step()
-    if step is None:
+    if (step := _latest_step(workdir)) is None:
         return None
     with reported(f"the checkpoint {workdir / FOLDER / str(step)} is damaged"):
         stored = restore(workdir, step, "progress")
@@ -83,15 +86,17 @@ def latest_progress(workdir: epath.Path) -> Progress | None:
 
 def best_weights(workdir: epath.Path) -> Arrays:
     """The weights with the best dev score or, before the first evaluation, the latest."""
-    progress = latest_progress(workdir)
-    if progress is None:
-        raise UserError(f"{workdir} holds no weights: neither an export's file nor a checkpoint yet")
-    if progress.best_step is None:
-        logger.warning("No epoch has ended in %s: using its checkpoint of step %d", workdir, progress.step)
+    step = _latest_step(workdir)
     try:
+        if (progress := latest_progress(workdir)) is None:
+            raise UserError(f"{workdir} holds no weights: neither an export's file nor a checkpoint yet")
+        if progress.best_step is None:
+            logger.warning(
+                "No epoch has ended in %s: using its checkpoint of step %d", workdir, progress.step
+            )
         return restore(workdir, progress.best_step or progress.step, "params")
     except Exception:
         # A run that is still training may have replaced the checkpoint meanwhile.
-        if latest_progress(workdir) == progress:
+        if _latest_step(workdir) == step:
             raise
         return best_weights(workdir)

@@ -26,7 +26,7 @@ from pin_jax.storage.metadata import (
 BUNDLED = Path(__file__).parents[1] / "bundled"
 """Has a folder for each bundled model, which `bundled:NAME` names."""
 DEFAULT = "bundled:pin"
-_PATH_KEYS = ("data.path", "data.dir", "train.init_from", "train.word_vectors", "train.char_ngrams")
+_PATH_KEYS = ("data.schema", "data.dir", "train.init_from", "train.word_vectors", "train.char_ngrams")
 
 
 class StoredModel(NamedTuple):
@@ -80,6 +80,9 @@ def _without_folders(config: ConfigDict) -> ConfigDict:
     """An export is for sharing, so it names the files that it was made from but not where they were."""
     config = copy.deepcopy(config)
     config.update_from_flattened_dict({key: Path(config[key]).name for key in _PATH_KEYS if config[key]})
+    # The data may be several corpora, with commas between them.
+    corpora = [config.data.path] if os.path.exists(config.data.path) else config.data.path.split(",")
+    config.data.path = ",".join(Path(corpus).name for corpus in corpora)
     # An encoder's name on Hugging Face has one slash at most, and is no folder here.
     encoder = config.model.get("encoder", "")
     if encoder and (len(Path(encoder).parts) > 2 or Path(encoder).expanduser().is_dir()):

@@ -14,9 +14,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import FrameType
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from pin_jax.runtime import hardware
+
+if TYPE_CHECKING:
+    from ml_collections import ConfigDict
 
 _PROGRAM = (sys.executable, "-m", "pin_jax")
 _FIRST_TPU_PORT = 8476
@@ -35,9 +39,10 @@ class Run:
     def command(self) -> list[str]:
         return [*_PROGRAM, "train", *self.arguments, f"--workdir={self.folder}"]
 
-    def test_command(self, data: str, rules: str) -> list[str]:
-        scored = (f"--model={self.folder}", f"--data={data}", f"--rules={rules}")
-        return [*_PROGRAM, "evaluate", *scored, "--split=test", "--json"]
+    def test_command(self, config: "ConfigDict") -> list[str]:
+        scored = [f"--model={self.folder}", f"--data={config.data.path}", f"--rules={config.train.rules}"]
+        schema = [f"--schema={config.data.schema}"] if config.data.schema else []
+        return [*_PROGRAM, "evaluate", *scored, *schema, "--split=test", "--json"]
 
     @property
     def test_scores(self) -> Path:

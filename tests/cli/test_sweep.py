@@ -73,6 +73,14 @@ def test_a_failure_to_score_is_reported_beside_the_dev_table(tmp_path, fake_prog
     assert [row[2:] for row in rows(output.out)] == [["10.00", "-"], ["20.00", "-"]]
 
 
+def test_data_without_a_test_split_is_refused_before_any_run(tmp_path, fake_program, capsys):
+    data = tmp_path / "test.jsonl"
+    data.write_text('{"turns": [{"user": "To Ely.", "state": {"train-destination": "ely"}}]}')
+    assert main(arguments(tmp_path / "sweep", "--test", f"--config.data.path={data}")) == 1
+    assert "needs a test split" in capsys.readouterr().err
+    assert not (tmp_path / "sweep").exists()
+
+
 def test_the_users_models_reach_every_process(tmp_path, fake_program, monkeypatch, capsys):
     monkeypatch.setenv("PIN_JAX_MODELS", "my model.py")
     assert main(arguments(tmp_path, "--seeds=0", "--test=all", "--config.train.rules=trade")) == 0

@@ -1,5 +1,6 @@
 """An export loses nothing, overwrites only an earlier export, and is never left half replaced."""
 
+import copy
 import errno
 import itertools
 import json
@@ -111,6 +112,14 @@ def test_a_crash_at_any_point_leaves_one_whole_export(remote, folder, old, tmp_p
         assert sorted(os.listdir(crashed)) == sorted(os.listdir(folder))
         assert load_model(crashed).fingerprint == old.fingerprint
     assert seen == {old.fingerprint, "new"}
+
+
+def test_an_export_names_its_corpora_and_schema_without_their_folders(tmp_path, old):
+    config = copy.deepcopy(old.config)
+    config.data.update(path="/secret/a.jsonl,/secret/b", schema="/secret/schema.json")
+    export_model(old._replace(config=config), tmp_path)
+    data = json.loads((tmp_path / "config.json").read_text())["config"]["data"]
+    assert (data["path"], data["schema"]) == ("a.jsonl,b", "schema.json")
 
 
 def test_modes_and_other_files_are_kept(folder, old):

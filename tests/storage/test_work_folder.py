@@ -44,6 +44,16 @@ def test_the_latest_and_the_best_checkpoints_are_kept_across_restarts(tmp_path):
         assert sorted(os.listdir(tmp_path / "checkpoints")) == kept.split()
 
 
+def test_a_checkpoint_that_a_killed_run_half_deleted_is_harmless_and_goes(tmp_path):
+    with opened(tmp_path) as folder:
+        folder.save(state(OTHERS), Progress(step=2))
+    (tmp_path / "checkpoints/1/params").mkdir(parents=True)
+    with opened(tmp_path) as folder:
+        np.testing.assert_equal(folder.restore(state(OTHERS))[0], PARAMS)
+        folder.save(state(OTHERS), Progress(step=3))
+    assert os.listdir(tmp_path / "checkpoints") == ["3"]
+
+
 @pytest.mark.parametrize(("then", "now"), [(MATRICES, OTHERS), (OTHERS, MATRICES)])
 def test_an_array_that_changed_its_optimiser_resumes_with_fresh_moments(then, now, tmp_path):
     with opened(tmp_path) as folder:
