@@ -7,12 +7,15 @@ from random import Random
 
 from pin_jax.data.augmentation.scene import Scene
 from pin_jax.data.augmentation.schemas import Values, domains_of, given_topics, is_plain
-from pin_jax.data.augmentation.script import played
+from pin_jax.data.augmentation.script import continued
 from pin_jax.data.augmentation.spoken import drawn_time
 from pin_jax.data.augmentation.templates import one_of
 from pin_jax.data.augmentation.topics import CANONICAL
 from pin_jax.data.dialogue import Dialogue, State, Turn, domain_and_name, filled
 from pin_jax.data.schema import Schema
+
+_SHORTEST = 4
+"""A shorter label, such as a number or a yes, also stands in the text where it is not this value."""
 
 
 def _last_change(turns: Sequence[Turn]) -> tuple[list[str], bool]:
@@ -43,7 +46,8 @@ def edited(dialogue: Dialogue, schema: Schema, values: Values, rng: Random) -> D
     scene = Scene(topics, topics[0].domain, dict(state), rng)
     scene.latest = set(changed) if just_now else set()
     turns = list(kept)
-    for turn in played(scene, rng.randint(1, 4), from_start=False):
+    next_system = dialogue.turns[len(kept)].system if len(kept) < len(dialogue.turns) else ""
+    for turn in continued(scene, rng.randint(1, 4), next_system):
         now = turn.state or {}
         spellings = {
             s: forms for s, forms in (turns[-1].spellings or {}).items() if now.get(s) == state.get(s)
@@ -70,8 +74,7 @@ def _swappable(dialogue: Dialogue, schema: Schema) -> dict[str, str]:
             key, slot = label.lower(), slots.get(name)
             is_time = bool(CANONICAL["time"].fullmatch(key))
             is_text = slot and slot.type == "text" and not slot.values
-            # A short number or a yes also stands in the text where it is not this value.
-            is_open = (is_text and len(key) > 3) or (is_time and slot and not slot.values)
+            is_open = (is_text and len(key) >= _SHORTEST) or (is_time and slot and not slot.values)
             if not is_open or not is_plain(key) or (key not in holders and key not in heard):
                 barred.add(key)
             holders.setdefault(key, name)
@@ -81,21 +84,23 @@ def _swappable(dialogue: Dialogue, schema: Schema) -> dict[str, str]:
         key: name
         for key, name in holders.items()
         if key not in barred
-        and not any(key != other and (key in other or (len(other) > 3 and other in key)) for other in holders)
+        and not any(
+            key != other and (key in other or (len(other) >= _SHORTEST and other in key)) for other in holders
+        )
         and _is_always_whole(key, heard)
     }
 
 
 def _is_always_whole(label: str, text: str) -> bool:
-    """Whether the label never runs on into a longer word, and is never said by its first word alone."""
+    """Whether the label is never part of a longer word, nor said by its first word or as a spoken time."""
     count = text.count(label)
     pieces = text.split(label)
     if any(piece[-1:].isalnum() for piece in pieces[:-1]) or any(piece[:1].isalnum() for piece in pieces[1:]):
         return False
     if ":" in label:
-        return not re.search(r"\d:\d\d ?[ap]\.?m\b", text)
-    head = max(label.removeprefix("the ").split()[:1], default=label)
-    return len(head) < 4 or text.count(head) == count * label.count(head)
+        return not re.search(r"\d ?[ap]\.?m\b|o'? ?clock|\bnoon|half past", text)
+    head = label.removeprefix("the ").partition(" ")[0]
+    return len(head) < _SHORTEST or text.count(head) == count * label.count(head)
 
 
 def swapped(dialogue: Dialogue, schema: Schema, values: Values, rng: Random, rate: float) -> Dialogue:
@@ -107,11 +112,13 @@ def swapped(dialogue: Dialogue, schema: Schema, values: Values, rng: Random, rat
         if CANONICAL["time"].fullmatch(label):
             new = drawn_time(rng)
         else:
-            topics = given_topics(
-                tuple(s for s in schema if s.name == slot), values, domain_and_name(slot)[0], rng
-            )
-            new = topics[0].drawn(rng) if topics else label
-        if new.lower() not in text and new.lower() not in map(str.lower, swaps.values()):
+            topics = given_topics(schema, values, domain_and_name(slot)[0], rng)
+            new = next((topic.drawn(rng) for topic in topics if topic.name == slot), label)
+        if (
+            len(new) >= _SHORTEST
+            and new.lower() not in text
+            and new.lower() not in map(str.lower, swaps.values())
+        ):
             swaps[label] = new
     if not swaps:
         return dialogue

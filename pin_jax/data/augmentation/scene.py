@@ -8,8 +8,9 @@ from pin_jax.data.augmentation.catalogue import Domain
 from pin_jax.data.augmentation.schemas import is_plain
 from pin_jax.data.augmentation.templates import expanded, one_of
 from pin_jax.data.augmentation.topics import Topic
+from pin_jax.data.augmentation.typing_styles import addressed
 from pin_jax.data.augmentation.wordings import worded
-from pin_jax.data.dialogue import State
+from pin_jax.data.dialogue import NONE, State
 
 T = TypeVar("T")
 
@@ -43,6 +44,12 @@ class Scene:
         self.touched.add(topic.name)
         return worded(name, self.rng, _TopicFields(self, topic, label), **fields)
 
+    def told(self, name: str, topic: Topic, label: str | None = None, /, **fields: str) -> str:
+        """Like `about`, for the system's side."""
+        self.touched.add(topic.name)
+        own = _TopicFields(self, topic, label)
+        return worded(name, self.rng, lambda field: (text := own(field)) and addressed(text), **fields)
+
     def thing(self, domain: Domain) -> str:
         return expanded(one_of(domain.things, self.rng), self.rng)
 
@@ -65,7 +72,8 @@ class Scene:
 
     def new_label(self, topic: Topic, *unlike: str) -> str:
         """A label that the slot does not hold. Free text is also unlike every other slot's."""
-        taken = [*unlike, self.state.get(topic.name, "")]
+        # A town can be called Same.
+        taken = [*unlike, self.state.get(topic.name, ""), "same", NONE]
         if not topic.meanings and topic.family != "integer":
             taken += self.state.values()
         for _ in range(8):
@@ -86,13 +94,15 @@ class Scene:
         self.touched.add(topic.name)
         self.state.pop(topic.name, None)
 
+    def set_aside(self, topic: Topic) -> None:
+        """Keeps the turn off the slot's family, since a bare value would now be heard as this slot's."""
+        self.touched.update(t.name for t in self.topics if t.family == topic.family)
+
     def is_evident(self, topic: Topic) -> bool:
         """Whether a bare value would be understood as this slot's."""
-        rivals = [
-            t for t in self.topics if t.domain is topic.domain and t.family == topic.family and t is not topic
-        ]
-        if not topic.meanings and not topic.entry.type and not topic.entry.pool and not topic.entry.examples:
-            rivals = [t for t in self.topics if t is not topic]
+        sisters = [t for t in self.topics if t.domain is topic.domain and t is not topic]
+        is_unknown = topic.family == "phrase" and not topic.entry.examples
+        rivals = [t for t in sisters if t.family == topic.family or (is_unknown and not t.meanings)]
         return not rivals or (topic.name in self.latest and not any(t.name in self.latest for t in rivals))
 
     def placed(self, topic: Topic, clause: str) -> str:
@@ -121,10 +131,10 @@ class _TopicFields:
             case "value":
                 return topic.spoken(self.label, rng)
             case "fragment":
-                return topic.fragment(self.label, rng)
+                return topic.plain_fragment(self.label, rng)
             case "statement":
                 return topic.statement(self.label, rng)
             case "amount":
                 # "For 4 people" becomes "4 people", which can follow "make it".
-                return topic.fragment(self.label, rng).removeprefix("for ")
+                return topic.plain_fragment(self.label, rng).removeprefix("for ")
         return None

@@ -1,15 +1,14 @@
 """Topics for a schema: one that is invented from the catalogue, or one that is given."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from random import Random
 
 from pin_jax.data.augmentation.catalogue import Domain, SlotEntry, catalogue
+from pin_jax.data.augmentation.derived import derived_domain, derived_entry, derived_flag, words_of
 from pin_jax.data.augmentation.templates import expanded, literal, one_of
 from pin_jax.data.augmentation.topics import CANONICAL, Topic
-from pin_jax.data.augmentation.wordings import wordings
 from pin_jax.data.dialogue import DONTCARE, NONE, domain_and_name
 from pin_jax.data.schema import Schema, Slot
 
@@ -18,10 +17,6 @@ Values = Mapping[str, Sequence[str]]
 
 _FLAG_MEANINGS = {"yes": "yes", "true": "yes", "no": "no", "false": "no"}
 _FLAG_LABELS = (("yes", "no"), ("yes", "no"), ("True", "False"), ("true", "false"), ("Yes", "No"))
-
-
-def _words(name: str) -> list[str]:
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
 
 
 def _respelt(value: str, style: int) -> str:
@@ -35,8 +30,10 @@ def _invented_topic(entry: SlotEntry, domain: Domain, slot: Slot, rng: Random) -
     if entry.flag:
         meanings = dict(zip(one_of(_FLAG_LABELS, rng), ("yes", "no"), strict=True))
     elif entry.values:
-        size = len(entry.values)
-        kept = rng.sample(list(entry.values), size if rng.random() < 0.6 else rng.randint(min(2, size), size))
+        # A label `none` would read as an empty slot.
+        listed = [value for value in entry.values if is_plain(value.lower())]
+        size = len(listed) if rng.random() < 0.6 else rng.randint(min(2, len(listed)), len(listed))
+        kept = rng.sample(listed, size)
         style = rng.randrange(5)
         meanings = {_respelt(value, style): value for value in kept}
     elif entry.type == "integer" and high - low < 10 and rng.random() < 0.1:
@@ -58,7 +55,7 @@ def invented_topics(rng: Random) -> list[Topic]:
         service = one_of(domain.descriptions, rng) if with_service and domain.descriptions else ""
         size = rng.randint(4, 9) if len(domains) == 1 else rng.randint(3, 5)
         for entry in rng.sample(domain.slots, min(size, len(domain.slots))):
-            name = (joint or "_").join(_words(one_of(entry.names, rng)))
+            name = (joint or "_").join(words_of(one_of(entry.names, rng)))
             if not joint and name.count("_") == 1:
                 name = name.replace("_", "")
             name = f"{domain.name}-{name}" if prefixed else name
@@ -73,40 +70,9 @@ def _description(entry: SlotEntry, rng: Random) -> str:
     return expanded(text, rng) if "|" in text or "[" in text else text
 
 
-def _generic(name: str, **given: str) -> list[str]:
-    """A list of generic wordings as one slot's or domain's own templates."""
-    return [template.format(value="{}", **given) for template in wordings()[name]]
-
-
 @lru_cache(maxsize=1024)
 def _domain(name: str) -> Domain:
-    if known := catalogue().multiwoz.get(name):
-        return known
-    thing = " ".join(word for word in _words(name) if not word.isdigit())
-    if not thing:
-        return Domain(name, ["request"], wordings()["plain_opening"])
-    return Domain(
-        name, [f"{thing} (booking|request|search)", thing], _generic("derived_opening", thing=thing)
-    )
-
-
-def _derived_entry(slot: Slot, flag: bool, type: str) -> SlotEntry:
-    """Wordings from nothing but what the schema says of a slot."""
-    words = _words(domain_and_name(slot.name)[1]) or ["value"]
-    if flag and len(words) > 1 and words[0] in ("has", "is", "needs", "wants", "offers", "serves"):
-        words = words[1:]
-    nouns = [" ".join(words)] * 2
-    about = re.sub(r"^(the|an?) ", "", literal(slot.description).lower().rstrip("."))
-    if about and not flag and len(about.split()) <= 6 and not re.match(r"wh|how|if |is |does ", about):
-        nouns.append(about)
-    noun = f"({'|'.join(nouns)})"
-    if flag:
-        questions, yes, no = (_generic(f"derived_flag_{key}", noun=noun) for key in ("question", "yes", "no"))
-        return SlotEntry(nouns[:1], nouns, questions, flag=True, yes=yes, no=no)
-    questions = _generic("derived_question", noun=noun)
-    fragments = _generic("named_fragment", noun=noun)
-    statements = _generic("named_statement", noun=noun)
-    return SlotEntry(nouns[:1], nouns, questions, fragments=fragments, statements=statements, type=type)
+    return catalogue().multiwoz.get(name) or derived_domain(name)
 
 
 def _type_of(labels: Sequence[str]) -> str:
@@ -115,7 +81,7 @@ def _type_of(labels: Sequence[str]) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _fitted_entry(slot: Slot) -> tuple[SlotEntry, dict[str, str]]:
+def _fitted_entry(slot: Slot, sisters: tuple[str, ...]) -> tuple[SlotEntry, dict[str, str]]:
     """The slot's wordings and its labels' meanings. The schema decides what sort of slot it is."""
     domain, name = domain_and_name(slot.name)
     listed = [value for value in slot.values if value not in (DONTCARE, NONE)]
@@ -125,7 +91,7 @@ def _fitted_entry(slot: Slot) -> tuple[SlotEntry, dict[str, str]]:
     meanings = flags if flag else {value: value.lower() if type else value for value in listed}
     entry = next((entry for entry in _domain(domain).slots if name in entry.names), None)
     if entry is None or entry.flag != flag:
-        return _derived_entry(slot, flag, type), meanings
+        return derived_flag(slot) if flag else derived_entry(slot, type, sisters), meanings
     if type:
         return replace(entry, type=type, values={}, pool="", examples=()), meanings
     if entry.values and not listed:
@@ -136,9 +102,9 @@ def _fitted_entry(slot: Slot) -> tuple[SlotEntry, dict[str, str]]:
 def given_topics(schema: Schema, values: Values, domain: str, rng: Random) -> list[Topic]:
     """The domain's slots, but for those that no value is known for."""
     topics = []
-    for slot in schema:
-        if domain_and_name(slot.name)[0] != domain:
-            continue
+    slots = [slot for slot in schema if domain_and_name(slot.name)[0] == domain]
+    sisters = tuple(slot.name for slot in slots)
+    for slot in slots:
         known = () if slot.values else values.get(slot.name, ())
         sample = [one_of(known, rng) for _ in range(6)] if known else []
         seen = [label for label in sample if is_plain(label)]
@@ -146,7 +112,7 @@ def given_topics(schema: Schema, values: Values, domain: str, rng: Random) -> li
             slot = replace(slot, values=tuple(sorted(set(filter(is_plain, known)))))
         elif slot.type != "text":
             seen = [label for label in seen if CANONICAL[slot.type].fullmatch(label)]
-        entry, meanings = _fitted_entry(slot)
+        entry, meanings = _fitted_entry(slot, sisters)
         if meanings or seen or entry.type or entry.pool or entry.examples:
             topics.append(Topic(slot, entry, _domain(domain), meanings, seen))
     return topics

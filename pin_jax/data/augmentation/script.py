@@ -12,7 +12,7 @@ from pin_jax.data.augmentation.moves import (
     revising,
 )
 from pin_jax.data.augmentation.scene import Impossible, Scene
-from pin_jax.data.augmentation.typing_styles import TIDY, drawn_style, sentence
+from pin_jax.data.augmentation.typing_styles import TIDY, drawn_style, sentence, verbatim
 from pin_jax.data.dialogue import Turn
 
 Exchange = Callable[[Scene], tuple[str, str]]
@@ -24,8 +24,7 @@ def _prompt(scene: Scene) -> str:
     way = scene.rng.random()
     if way < 0.25 and (empty := scene.empty()):
         topic = scene.pick(empty)
-        # A bare value after a question would be heard as its answer.
-        scene.touched.update(t.name for t in scene.topics if t.family == topic.family)
+        scene.set_aside(topic)
         return answering.asked(scene, topic)
     if way < 0.37 and scene.empty():
         return f"{offering.describe(scene)} {scene.say('anything_else')}"
@@ -57,6 +56,8 @@ _GATHERING = _weighted(
 _REVISING = _weighted(
     {
         offering.read_back: 4,
+        answering.answer_again: 4,
+        _unprompted(revising.turn_round): 1,
         referring.answer_by_reference: 6,
         _unprompted(referring.refer): 6,
         _unprompted(revising.correct): 12,
@@ -69,7 +70,9 @@ _REVISING = _weighted(
         _unprompted(chatting.keep): 1,
     }
 )
-_MOVES = _GATHERING + _REVISING
+_WHOLE = _GATHERING + _REVISING
+_CONTINUED = _GATHERING + _REVISING * 2
+"""Real dialogues have plenty of plain answers, so their continuations lean to what they lack."""
 _OPEN_DOMAIN = _unprompted(opening.open_domain)
 _AFTERTHOUGHTS: list[Initiative] = [
     *[informing.inform] * 6,
@@ -92,12 +95,13 @@ def _attempt(scene: Scene, move: Exchange) -> tuple[str, str] | None:
         return None
 
 
-def _exchange(scene: Scene, eagerness: float) -> tuple[str, str]:
+def _exchange(scene: Scene, moves: list[Exchange], eagerness: float) -> tuple[str, str]:
+    """`eagerness` is how readily the user turns to a new domain."""
     words = None
-    if scene.chance(eagerness * (0.5 + len(scene.state) / 4)):
+    if scene.chance(eagerness * min(2, 0.5 + len(scene.state) / 4)):
         words = _attempt(scene, _OPEN_DOMAIN)
     while words is None:
-        words = _attempt(scene, scene.pick(_MOVES))
+        words = _attempt(scene, scene.pick(moves))
     system, user = words
     # A bare value in an afterthought would be heard as a change to what was just said.
     scene.latest = set()
@@ -106,13 +110,40 @@ def _exchange(scene: Scene, eagerness: float) -> tuple[str, str]:
     return f"{scene.say('acknowledgement')} {system}" if scene.chance(0.45) else system, user
 
 
-def played(scene: Scene, length: int, from_start: bool) -> Iterator[Turn]:
-    """That many further turns of the scene."""
+def _opening(scene: Scene) -> tuple[str, str]:
+    while (words := _attempt(scene, opening.open_dialogue)) is None:
+        pass
+    return words
+
+
+def _interruption(scene: Scene, system: str) -> tuple[str, str] | None:
+    """The user passes over what a real system said, to revise something."""
+    scene.latest = set()
+    revision = scene.pick((revising.correct, revising.correct, revising.take_back, revising.negate))
+    return _attempt(scene, lambda _: (system, revision(scene)))
+
+
+def _turns(scene: Scene, length: int, words: Callable[[int], tuple[str, str]]) -> Iterator[Turn]:
     style = drawn_style(scene.rng)
     for number in range(length):
         before = dict(scene.state)
         scene.touched = set()
-        words = _attempt(scene, opening.open_dialogue) if from_start and number == 0 else None
-        system, user = words or _exchange(scene, eagerness=0.25)
+        system, user = words(number)
         scene.latest = {slot for slot, label in scene.state.items() if before.get(slot) != label}
         yield Turn(style.typed(sentence(user), scene.rng), TIDY.typed(system, scene.rng), dict(scene.state))
+
+
+def played(scene: Scene, length: int) -> Iterator[Turn]:
+    """A dialogue of that many turns, from its start."""
+    return _turns(scene, length, lambda number: _exchange(scene, _WHOLE, 0.22) if number else _opening(scene))
+
+
+def continued(scene: Scene, length: int, next_system: str) -> Iterator[Turn]:
+    """That many turns more of a real dialogue, whose system would have gone on with `next_system`."""
+
+    def words(number: int) -> tuple[str, str]:
+        interrupts = number == 0 and next_system and scene.chance(0.3)
+        found = _interruption(scene, verbatim(next_system)) if interrupts else None
+        return found or _exchange(scene, _CONTINUED, 0.1)
+
+    return _turns(scene, length, words)

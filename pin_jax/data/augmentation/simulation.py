@@ -16,7 +16,7 @@ from pin_jax.errors import UserError
 def _dialogue(topics: Sequence[Topic], schema: Schema, rng: Random) -> Dialogue:
     scene = Scene(topics, topics[0].domain, {}, rng)
     length = rng.randint(3, min(9, len(topics) + 3))
-    return Dialogue(tuple(played(scene, length, from_start=True)), schema=schema)
+    return Dialogue(tuple(played(scene, length)), schema=schema)
 
 
 def simulated(rng: Random) -> Dialogue:

@@ -21,6 +21,10 @@ CANONICAL = {
 """The labels of each type."""
 
 _PEOPLE = re.compile(r"people|guests|party|passengers|persons|travell?ers|diners|group.?size|headcount")
+_HEDGE = re.compile(
+    r"^(?:ideally|preferably|hopefully|maybe|perhaps|specifically|namely|say|and|but),? "
+    r"|,? (?:please|if possible)$"
+)
 _FAMILIES = {
     **dict.fromkeys(("city", "country", "street_address", "street_or_place", "venue", "company"), "place"),
     **dict.fromkeys(("full_name", "first_name", "last_name", "nickname", "username"), "name"),
@@ -38,6 +42,8 @@ class Topic:
     """For a closed slot, each label that may be drawn, with the entry's own name for it."""
     seen: Sequence[str] = ()
     """Labels from a corpus."""
+    forms: dict[str, str] = field(default_factory=dict)
+    """How each label was last said in this dialogue."""
     name: str = field(init=False)
     sort: str = field(init=False)
     """Slots of one sort can share a value."""
@@ -54,6 +60,8 @@ class Topic:
         else:
             self.sort = entry.type or entry.pool or " ".join(sorted(entry.values)) or entry.names[0]
         self.family = _FAMILIES.get(self.sort, self.sort)
+        if not (self.meanings or entry.type or entry.pool or entry.pattern):
+            self.family = "phrase"
 
     def drawn(self, rng: Random) -> str:
         entry = self.entry
@@ -84,6 +92,12 @@ class Topic:
         return self.slot.type == "text" or bool(CANONICAL[self.slot.type].fullmatch(label))
 
     def spoken(self, label: str, rng: Random) -> str:
+        """Words for the value, which are mostly those that were used for it before."""
+        if label not in self.forms or rng.random() < 0.15:
+            self.forms[label] = self._form(label, rng)
+        return self.forms[label]
+
+    def _form(self, label: str, rng: Random) -> str:
         meaning, type = self.meanings.get(label, label), self.entry.type
         if type and (self.meanings or self.slot.type != "text") and CANONICAL[type].fullmatch(meaning):
             words = said(type, meaning, rng)
@@ -126,6 +140,10 @@ class Topic:
         if entry.fragments:
             return self.around(entry.fragments, self.spoken(label, rng), rng)
         return worded("named_fragment", rng, noun=self.noun(rng), value=self.spoken(label, rng))
+
+    def plain_fragment(self, label: str, rng: Random) -> str:
+        """A fragment without the hedges and courtesies that would not fit after "not" or in a summary."""
+        return _HEDGE.sub("", self.fragment(label, rng))
 
     def statement(self, label: str, rng: Random) -> str:
         """A whole clause that gives the value."""

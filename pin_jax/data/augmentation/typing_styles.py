@@ -9,12 +9,12 @@ from pin_jax.data.augmentation.templates import one_of
 _MARK = "\x00"
 _ARTICLE = re.compile(rf"\b([Aa])n? (?={_MARK}?(\w+))")
 _VOWEL_SOUND = re.compile(r"(?!uni|us[eu]|eu|one|once|uk)[aeiou]|hour|honest|8|1[18]$", re.IGNORECASE)
-_LOOSE = re.compile(r" +(?=[ ,.?!])|[,.](?=[,.?!])|(?<=[?!])[.,]")
+_LOOSE = re.compile(r" +(?=[ ,.?!])|,(?=[,.?!])|(?<!\.)\.(?=[?!]|\.(?!\.))|(?<=[?!])[.,]")
 _SENTENCE_START = re.compile(r"[.?!] [a-z]")
 _ASKING = re.compile(
     r"(?:^|[,.?!] )(?:(?:and|also|so|oh|actually|but) )?"
-    r"(?:(?:can|could|would|will|do|does|is|are|have|may|shall) (?:you|i|we|it|there|that)|how about|what about"
-    r"|any chance)\b[^.?!]*$",
+    r"(?:(?:can|could|would|will|does|is|are|may|shall) (?:you|i|we|it|there|that)|(?:do|have) you|how about"
+    r"|what about|any chance|how (?:much|long|can)|what's|where (?:can|should|could))\b[^.?!]*$",
     re.IGNORECASE,
 )
 _CHAT = {
@@ -22,15 +22,21 @@ _CHAT = {
     "your": ("ur",), "are": ("r",), "people": ("ppl",), "okay": ("ok", "k"), "with": ("w/", "w"),
     "without": ("w/o",), "want to": ("wanna",), "going to": ("gonna",), "because": ("cos", "bc"),
     "and": ("&", "n", "+"), "about": ("abt",), "actually": ("actly", "acc"), "never mind": ("nvm",),
-    "by the way": ("btw",), "i don't know": ("idk", "dunno"), "i don't care": ("idc",), "sorry": ("soz", "sry"),
-    "something": ("smth", "sth"), "anything": ("anythin",), "nights": ("nites", "nts"), "night": ("nite",),
-    "restaurant": ("resto", "restaraunt", "resturant"), "number": ("no.", "num"), "yes": ("ya", "yh", "ye"),
-    "tickets": ("tix",), "from": ("frm",), "leaving": ("lvg", "leavin"), "looking": ("lookin",), "the": ("teh",),
-    "before": ("b4",), "really": ("rly",), "probably": ("prob", "prolly"), "whatever": ("whatevs", "w/e"),
-    "appointment": ("appt",), "centre": ("ctr", "center"), "expensive": ("exp", "expensiv"), "would": ("wld",),
-    "arriving": ("arr",), "departing": ("dep",), "reservation": ("res",), "give me": ("gimme",), "need": ("nd",),
+    "by the way": ("btw",), "i don't know": ("idk", "dunno"), "i don't care": ("idc",),
+    "sorry": ("soz", "sry"), "something": ("smth", "sth"), "anything": ("anythin",),
+    "nights": ("nites", "nts"), "night": ("nite",), "restaurant": ("resto", "restaraunt", "resturant"),
+    "number": ("no.", "num"), "yes": ("ya", "yh", "ye"), "tickets": ("tix",), "from": ("frm",),
+    "leaving": ("lvg", "leavin"), "looking": ("lookin",), "before": ("b4",), "really": ("rly",),
+    "probably": ("prob", "prolly"), "whatever": ("whatevs", "w/e"), "appointment": ("appt",),
+    "centre": ("ctr", "center"), "expensive": ("exp", "expensiv"), "would": ("wld",), "arriving": ("arr",),
+    "departing": ("dep",), "reservation": ("res",), "give me": ("gimme",), "need": ("nd",),
 }  # fmt: skip
 _CHAT_WORD = re.compile(rf"(?<![\w'])(?:{'|'.join(sorted(_CHAT, key=len, reverse=True))})(?![\w'])")
+_SECOND_PERSON = {
+    "I'm": "you're", "I am": "you are", "I": "you", "we": "you", "me": "you", "us": "you", "my": "your",
+    "our": "your", "myself": "yourself", "mine": "yours",
+}  # fmt: skip
+_FIRST_PERSON = re.compile(rf"\b(?:{'|'.join(_SECOND_PERSON)})\b")
 _LONG_WORD = re.compile(r"[A-Za-z]{4,}")
 _KEY_ROWS = "qwertyuiop asdfghjkl zxcvbnm"
 
@@ -38,6 +44,13 @@ _KEY_ROWS = "qwertyuiop asdfghjkl zxcvbnm"
 def verbatim(value: str) -> str:
     """Marks words that must reach the utterance as they are, but for their case."""
     return f"{_MARK}{value}{_MARK}"
+
+
+def addressed(text: str) -> str:
+    """Words that the user says of themselves, as the system would say them to the user."""
+    pieces = text.split(_MARK)
+    pieces[::2] = [_FIRST_PERSON.sub(lambda match: _SECOND_PERSON[match[0]], piece) for piece in pieces[::2]]
+    return _MARK.join(pieces)
 
 
 def sentence(clause: str) -> str:
@@ -102,8 +115,8 @@ _STYLES = (
     TypingStyle(lower_case=True, punctuation=False),
     TypingStyle(lower_case=True, final_stop=False, abbreviations=0.6, typos=0.08),
     TypingStyle(lower_case=True, punctuation=False, abbreviations=0.7, typos=0.05),
-    TypingStyle(lower_case=True, punctuation=False, abbreviations=0.3, typos=0.25),
-    TypingStyle(final_stop=False, typos=0.25),
+    TypingStyle(lower_case=True, punctuation=False, abbreviations=0.3, typos=0.2),
+    TypingStyle(final_stop=False, typos=0.2),
 )
 
 

@@ -1,9 +1,12 @@
 """The system asks for a slot or two, and the user answers, more or less."""
 
+import re
+
 from pin_jax.data.augmentation.moves.informing import any_clause, can_be_any, joined
 from pin_jax.data.augmentation.moves.revising import ruling_out
 from pin_jax.data.augmentation.scene import Scene
 from pin_jax.data.augmentation.topics import Topic
+from pin_jax.data.augmentation.typing_styles import addressed
 from pin_jax.data.dialogue import DONTCARE
 
 
@@ -15,7 +18,7 @@ def asked(scene: Scene, topic: Topic) -> str:
         *others, last = (topic.spoken(label, scene.rng) for label in topic.meanings)
         options = scene.say("options", others=", ".join(others), last=last)
         return f"{topic.question(scene.rng)} {options}"
-    return scene.about("derived_question", topic)
+    return scene.told("derived_question", topic)
 
 
 def answer(scene: Scene) -> tuple[str, str]:
@@ -46,7 +49,7 @@ def answer_nothing(scene: Scene) -> tuple[str, str]:
     """The user does not know yet, or only rules a value out."""
     topic = scene.pick(scene.empty())
     question = asked(scene, topic)
-    if topic.entry.flag or scene.chance(0.45):
+    if topic.entry.flag or not can_be_any(topic) or scene.chance(0.45):
         return question, scene.say("undecided")
     label = scene.new_label(topic)
     return question, scene.about("not_bare", topic, label) if scene.chance(0.6) else ruling_out(
@@ -54,14 +57,27 @@ def answer_nothing(scene: Scene) -> tuple[str, str]:
     )
 
 
+def answer_again(scene: Scene) -> tuple[str, str]:
+    """The system asks once more for a slot that is filled, most often because its value cannot be had."""
+    topic = scene.pick([t for t in scene.filled() if t.domain is scene.active and not t.entry.flag])
+    old, way = scene.state[topic.name], scene.rng.random()
+    question = scene.told("unavailable" if can_be_any(topic) else "not_recognised", topic, old)
+    if way < 0.12:
+        return question, scene.about("insist", topic, old)
+    if way < 0.27 and can_be_any(topic):
+        return question, scene.say("any_after_all", clause=any_clause(scene, topic))
+    return question, scene.about("second_choice", topic, scene.fill(topic))
+
+
 def answer_two(scene: Scene) -> tuple[str, str]:
     first = scene.pick([topic for topic in scene.empty() if not topic.entry.flag])
     second = scene.pick([topic for topic in scene.empty() if not topic.entry.flag and topic is not first])
     rng = scene.rng
-    if scene.chance(0.5):
-        question = scene.say("two_questions", first=first.noun(rng), second=second.noun(rng))
+    follow_up = second.question(rng)
+    if scene.chance(0.5) or not re.fullmatch(r"(?!And|I\b)[^.?]*\?", follow_up):
+        nouns = addressed(first.noun(rng)), addressed(second.noun(rng))
+        question = scene.say("two_questions", first=nouns[0], second=nouns[1])
     else:
-        follow_up = second.question(rng)
         question = f"{first.question(rng)} And {follow_up[0].lower()}{follow_up[1:]}"
     scene.touched |= {first.name, second.name}
     way = rng.random()

@@ -1,5 +1,6 @@
 """The user says something that changes nothing, though it may sound like a value."""
 
+from pin_jax.data.augmentation.moves.informing import can_be_any
 from pin_jax.data.augmentation.scene import Scene
 
 
@@ -9,7 +10,7 @@ def chat(scene: Scene) -> str:
 
 def mention(scene: Scene) -> str:
     """One of a slot's own values, as gossip or out of curiosity."""
-    topic = scene.pick([topic for topic in scene.free() if not topic.entry.flag])
+    topic = scene.pick([topic for topic in scene.free() if not topic.entry.flag and can_be_any(topic)])
     return scene.about("mention", topic, scene.new_label(topic))
 
 

@@ -62,7 +62,7 @@ def self_correct(scene: Scene) -> str:
 
 def can_be_any(topic: Topic) -> bool:
     """Nobody says that any surname or order number will do."""
-    personal = ("name", "reference", "email", "phone", "postcode", "url", "people")
+    personal = ("name", "reference", "email", "phone", "postcode", "url", "people", "street_address")
     return bool(topic.entry.anys) or not (topic.family in personal or topic.sort in personal)
 
 

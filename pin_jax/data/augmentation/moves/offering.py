@@ -2,10 +2,11 @@
 
 import re
 
-from pin_jax.data.augmentation.moves.informing import fragments, joined, statements
+from pin_jax.data.augmentation.moves.informing import can_be_any, fragments, joined, statements
 from pin_jax.data.augmentation.moves.revising import correction
 from pin_jax.data.augmentation.scene import Impossible, Scene
 from pin_jax.data.augmentation.topics import Topic
+from pin_jax.data.augmentation.typing_styles import addressed
 
 
 def _is_bookable(topic: Topic) -> bool:
@@ -35,14 +36,14 @@ def _offered(scene: Scene, topic: Topic, label: str) -> str:
     if _is_bookable(topic) and features and scene.chance(0.5):
         feature = scene.pick(features)
         held = scene.state.get(feature.name, "")
-        described = feature.fragment(
+        described = feature.plain_fragment(
             held if held in feature.meanings else feature.drawn(scene.rng), scene.rng
         )
         scene.touched.add(feature.name)
-        return scene.about("offer_described", topic, label, feature=described)
+        return scene.told("offer_described", topic, label, feature=addressed(described))
     if topic.entry.offers and scene.chance(0.65):
         return topic.around(topic.entry.offers, topic.spoken(label, scene.rng), scene.rng)
-    return scene.about("offer_venue" if _is_bookable(topic) else "offer", topic, label)
+    return scene.told("offer_venue" if _is_bookable(topic) else "offer", topic, label)
 
 
 def _going_on(scene: Scene) -> str:
@@ -79,7 +80,7 @@ def offer_two(scene: Scene) -> tuple[str, str]:
     topic = _offerable(scene)
     labels = [first := scene.new_label(topic), scene.new_label(topic, first)]
     one, two = (topic.spoken(label, scene.rng) for label in labels)
-    system = scene.about("offer_two", topic, first=one, second=two)
+    system = scene.told("offer_two", topic, first=one, second=two)
     if scene.chance(0.15):
         return system, scene.say("reject_both")
     which = scene.rng.randrange(2)
@@ -91,8 +92,9 @@ def offer_two(scene: Scene) -> tuple[str, str]:
 
 def describe(scene: Scene) -> str:
     """The system's remark about a value that nobody asked for."""
-    topic = scene.pick([topic for topic in scene.empty() if not topic.entry.flag and topic.family != "name"])
-    return scene.about("system_remark", topic, scene.new_label(topic))
+    topic = scene.pick([topic for topic in scene.empty() if not topic.entry.flag and can_be_any(topic)])
+    scene.set_aside(topic)
+    return scene.told("system_remark", topic, scene.new_label(topic))
 
 
 def read_back(scene: Scene) -> tuple[str, str]:
@@ -106,9 +108,9 @@ def read_back(scene: Scene) -> tuple[str, str]:
         labels[wrong] = scene.new_label(wrong)
     named = scene.chance(0.4)
     summary = ", ".join(
-        scene.about("read_item", topic, label)
+        scene.told("read_item", topic, label)
         if named and not topic.entry.flag
-        else topic.fragment(label, scene.rng)
+        else addressed(topic.plain_fragment(label, scene.rng))
         for topic, label in labels.items()
     )
     system = scene.say("read_back", summary=summary, thing=scene.thing(scene.active))

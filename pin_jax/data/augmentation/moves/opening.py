@@ -1,9 +1,20 @@
 """The user opens a domain, or goes back to one."""
 
-from pin_jax.data.augmentation.moves.informing import fragments, joined, some_empty, statements
+from pin_jax.data.augmentation.moves.informing import (
+    any_clause,
+    can_be_any,
+    fragments,
+    inform_beside_distractor,
+    joined,
+    self_correct,
+    some_empty,
+    statements,
+)
 from pin_jax.data.augmentation.moves.referring import pointer, references
+from pin_jax.data.augmentation.moves.revising import rule_out
 from pin_jax.data.augmentation.scene import Scene
 from pin_jax.data.augmentation.templates import expanded
+from pin_jax.data.augmentation.typing_styles import sentence
 
 
 def request(scene: Scene) -> str:
@@ -26,15 +37,30 @@ def request(scene: Scene) -> str:
     return joined(scene, text, statements(scene, topics[attached:])) if topics[attached:] else text
 
 
+def qualified_request(scene: Scene) -> str:
+    """A request, now and then with a value that is ruled out, one that does not matter, or an aside."""
+    text, way = request(scene), scene.rng.random()
+    open_to_choice = [topic for topic in scene.empty() if not topic.entry.flag and can_be_any(topic)]
+    if way < 0.09 and open_to_choice:
+        return scene.say("but", first=text, second=rule_out(scene))
+    if way < 0.16 and open_to_choice:
+        return joined(scene, text, any_clause(scene, scene.pick(open_to_choice)))
+    if way < 0.22 and open_to_choice:
+        return joined(scene, text, scene.pick((inform_beside_distractor, self_correct))(scene))
+    return f"{sentence(text)} {scene.say('aside')}" if way > 0.96 else text
+
+
 def open_dialogue(scene: Scene) -> tuple[str, str]:
     system = scene.say("system_greeting") if scene.chance(0.25) else ""
-    return system, scene.say("first_words", clause=request(scene))
+    if scene.chance(0.03):
+        return system, scene.say("greeting_alone")
+    return system, scene.say("first_words", clause=qualified_request(scene))
 
 
 def open_domain(scene: Scene) -> str:
     scene.active = scene.pick([topic.domain for topic in scene.topics if topic.domain not in scene.opened])
     scene.opened.append(scene.active)
-    return scene.say("another_request", clause=request(scene))
+    return scene.say("another_request", clause=qualified_request(scene))
 
 
 def go_back(scene: Scene) -> str:

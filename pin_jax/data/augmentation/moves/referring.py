@@ -19,11 +19,17 @@ def _is_venue_for(source: Topic, target: Topic) -> bool:
     return source.domain is not target.domain and is_venue and (is_place or is_stop)
 
 
-def _can_share(source: Topic, target: Topic) -> bool:
+def _is_alone(scene: Scene, topic: Topic) -> bool:
+    return sum(t.domain is topic.domain and t.sort == topic.sort for t in scene.topics) == 1
+
+
+def _can_share(scene: Scene, source: Topic, target: Topic) -> bool:
     if source.sort != target.sort or target.entry.flag or source.slot.type != target.slot.type:
         return False
     if source.domain is target.domain:
         return target.sort in _SHARED_WITHIN_A_DOMAIN
+    if target.sort == "time":
+        return _is_alone(scene, source) and (_is_alone(scene, target) or "arriv" in target.name)
     return target.sort not in ("integer", "venue", "reference") and not target.name.endswith("-name")
 
 
@@ -35,18 +41,14 @@ def references(scene: Scene) -> list[tuple[Topic, Topic]]:
         (source, target)
         for target in scene.empty()
         for source in sources
-        if (_can_share(source, target) or _is_venue_for(source, target))
+        if (_can_share(scene, source, target) or _is_venue_for(source, target))
         and target.takes(scene.state[source.name])
         and (source.domain is target.domain or scene.state[source.name] not in used)
     ]
 
 
-def _is_alone(scene: Scene, topic: Topic) -> bool:
-    return sum(t.domain is topic.domain and t.sort == topic.sort for t in scene.topics) == 1
-
-
 def pointer(scene: Scene, source: Topic, target: Topic, asked: bool = False) -> str:
-    """Copies the source's value, and returns a phrase that says so. `asked` is for an answer to a question."""
+    """Copies the source's value, and returns a phrase that says so, or an answer if it was `asked` for."""
     label = scene.set(target, scene.state[source.name])
     thing, other = scene.thing(source.domain), source.noun(scene.rng)
     if _is_venue_for(source, target):
@@ -56,6 +58,8 @@ def pointer(scene: Scene, source: Topic, target: Topic, asked: bool = False) -> 
             if asked or not target.entry.fragments
             else target.around(target.entry.fragments, venue, scene.rng)
         )
+    if target.sort == "time" and "arriv" in target.name:
+        return scene.say("in_time_for", thing=thing, other=other)
     if source.domain is target.domain:
         return scene.about("same_answer_within" if asked else "same_within", target, other=other)
     if not _is_alone(scene, source) or not (asked or _is_alone(scene, target)):

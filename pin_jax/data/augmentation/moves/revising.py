@@ -2,8 +2,10 @@
 
 import re
 
+from pin_jax.data.augmentation.moves.informing import can_be_any
 from pin_jax.data.augmentation.scene import Impossible, Scene
 from pin_jax.data.augmentation.topics import Topic
+from pin_jax.data.dialogue import domain_and_name
 
 _WISH = re.compile(
     r"^(I|we)(?:'d like| would like| want| need|'d prefer| prefer|'d love| fancy)\b(?!.*(?:,| if | so ))"
@@ -30,7 +32,11 @@ def correction(scene: Scene, topic: Topic) -> str:
     if topic.family == "integer":
         ways += ["correct_amount"] * 2
     way = scene.pick(ways)
-    was = topic.fragment(old, scene.rng) if way == "correct_both_fragments" else topic.spoken(old, scene.rng)
+    was = (
+        topic.plain_fragment(old, scene.rng)
+        if way == "correct_both_fragments"
+        else topic.spoken(old, scene.rng)
+    )
     return scene.about(way, topic, label, old=was)
 
 
@@ -40,8 +46,20 @@ def correct(scene: Scene) -> str:
     return scene.say("second_thoughts", clause=clause) if scene.chance(0.65) else clause
 
 
+def turn_round(scene: Scene) -> str:
+    """The two ends of a journey change places."""
+    near = [topic for topic in scene.filled() if topic.domain is scene.active and topic.family == "place"]
+    start = scene.pick([topic for topic in near if re.search("departure|origin|from", topic.name)])
+    end = scene.pick([topic for topic in near if "destination" in topic.name and topic.sort == start.sort])
+    first, second = scene.state[start.name], scene.state[end.name]
+    ends = start.fragment(scene.set(start, second), scene.rng), end.fragment(scene.set(end, first), scene.rng)
+    return scene.say("other_way_round", first=ends[0], second=ends[1])
+
+
 def ruling_out(scene: Scene, topic: Topic, label: str) -> str:
     """Words that reject the value and show which slot it is for."""
+    if not can_be_any(topic):
+        return scene.about("not_so", topic, label)
     if scene.chance(0.3):
         negated, found = _WISH.subn(r"\1 don't want", topic.statement(label, scene.rng))
         if found and not topic.entry.implied:
@@ -60,7 +78,15 @@ def negate(scene: Scene) -> str:
         label = scene.state[topic.name]
         scene.clear(topic)
         return scene.say("second_thoughts", clause=scene.placed(topic, ruling_out(scene, topic, label)))
-    topic = scene.pick([topic for topic in scene.empty() if not topic.entry.flag])
+    if scene.chance(0.1):
+        topic = scene.pick([t for t in scene.filled() if t.domain is scene.active and not t.entry.flag])
+        return ruling_out(scene, topic, scene.new_label(topic))
+    return rule_out(scene)
+
+
+def rule_out(scene: Scene) -> str:
+    """A value that an empty slot must not take, perhaps with the one that it should."""
+    topic = scene.pick([topic for topic in scene.empty() if not topic.entry.flag and can_be_any(topic)])
     unwanted = scene.new_label(topic)
     clause = ruling_out(scene, topic, unwanted)
     if scene.chance(0.55):
@@ -80,9 +106,9 @@ def take_back(scene: Scene) -> str:
         ways.append("forget_latest")
     scene.clear(topic)
     clause = scene.placed(topic, scene.about(scene.pick(ways), topic, label))
-    if scene.chance(0.5):
-        clause = scene.say("second_thoughts", clause=clause)
-    return scene.say("forget_with_reason", clause=clause) if scene.chance(0.25) else clause
+    if scene.chance(0.25):
+        return scene.say("forget_with_reason", clause=clause)
+    return scene.say("second_thoughts", clause=clause) if scene.chance(0.55) else clause
 
 
 def drop_domain(scene: Scene) -> str:
@@ -92,4 +118,7 @@ def drop_domain(scene: Scene) -> str:
     for topic in scene.topics:
         if topic.domain is domain:
             scene.clear(topic)
+    scene.state = {
+        slot: label for slot, label in scene.state.items() if domain_and_name(slot)[0] != domain.name
+    }
     return scene.say("forget_domain", thing=scene.thing(domain))
