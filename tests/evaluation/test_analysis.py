@@ -1,18 +1,44 @@
 from pin_jax import Dialogue, Turn
-from pin_jax.evaluation.report.analysis import Share, analyse
+from pin_jax.evaluation.report.analysis import Share, analyse, examples, findings, mistakes
+
+
+def found(gold, predicted, rules="exact", seen=()):
+    return findings(Dialogue(tuple(Turn("", "", state) for state in gold)), predicted, rules, seen)
 
 
 def test_each_slot_is_counted_where_it_belongs():
-    gold = [{"hotel-area": "north"}, None, {"hotel-area": "north", "taxi-area": "far", "food": "thai"}]
+    gold = [{"hotel-area": "north"}, None, {"hotel-area": "north", "taxi-area": "far", "food": "Thai"}]
     predicted = [
         {"hotel-area": "north", "food": "x"},
         {"food": "y"},
         {"hotel-area": "north", "taxi-area": "near"},
     ]
-    dialogue = Dialogue(tuple(Turn("", "", state) for state in gold))
-    analysis = analyse([(dialogue, predicted)], "exact", {"north", "thai"})
-    assert analysis.errors == {"food": {"spurious": 1, "missed": 1}, "taxi-area": {"wrong value": 1}}
+    analysis = analyse([found(gold, predicted, seen={"north", "thai"})])
+    assert analysis.mistakes == {"food": {"spurious": 1, "missed": 1}, "taxi-area": {"wrong value": 1}}
+    assert analysis.confusions == {
+        ("food", "", "x"): 1,
+        ("food", "Thai", ""): 1,
+        ("taxi-area", "far", "near"): 1,
+    }
     assert analysis.names == {"area": Share(2, 3), "food": Share(0, 1)}
-    assert analysis.domains == {"hotel": Share(2, 2), "taxi": Share(0, 1), "": Share(0, 2)}
-    assert analysis.novelty == {"seen": Share(2, 3), "unseen": Share(0, 1)}
+    assert analysis.unseen == {False: Share(2, 3), True: Share(0, 1)}
     assert analysis.turns == {1: Share(0, 1), 3: Share(0, 1)}
+
+
+def test_a_mistake_counts_at_the_turn_that_makes_it():
+    values = ["2", "2", "3", "1", "3", "3"]
+    turns = found([{"a": "1"}] * 6, [{"a": value} for value in values])
+    assert [index for index, (finding,) in turns.items() if finding.new] == [0, 2, 4]
+    analysis = analyse([turns])
+    assert (analysis.mistakes["a"], analysis.wrong_slots) == ({"wrong value": 3}, {"wrong value": 5})
+
+
+def test_a_mistake_is_not_made_again_when_its_service_returns():
+    turns = tuple(Turn("", "", {"a-x": "1"}, services=(service,)) for service in "aba")
+    assert len(list(mistakes(findings(Dialogue(turns), [{}] * 3, "sgd", ())))) == 1
+
+
+def test_examples_are_the_first_dialogues_and_those_of_the_commonest_mistakes():
+    dialogues = [found([{slot: "1"} if slot != "." else {}], [{}]) for slot in "...abbcc.c"]
+    assert examples(dialogues, 4) == [0, 1, 4, 6]
+    assert (examples(dialogues, 0), examples(dialogues, 99)) == ([], list(range(10)))

@@ -1,13 +1,59 @@
-"""Accuracy by slot, domain, turn and novelty, and errors by kind, from the scorer's own comparisons."""
+"""Finds each mistake at the turn that makes it, and counts mistakes and accuracy in several ways."""
 
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from pin_jax.data.dialogue import DONTCARE, NONE, Dialogue, State, domain_and_name
-from pin_jax.evaluation.scores import compare
+from pin_jax.evaluation.rules import frames
 
-KINDS = ("missed", "spurious", "wrong value")
+KINDS = MISSED, SPURIOUS, WRONG_VALUE = ("missed", "spurious", "wrong value")
+
+
+class Finding(NamedTuple):
+    """A slot that is labelled or predicted in a scored turn. A value is "" where the slot is empty."""
+
+    slot: str
+    label: str
+    predicted: str
+    error: str
+    """One of `KINDS`, or "" if the slot is right."""
+    new: bool
+    """Whether this turn makes the mistake, and does not just carry an earlier one on."""
+    unseen: bool
+    """Whether the label is a value that the model does not know from training."""
+
+
+Findings = dict[int, list[Finding]]
+"""Those of each scored turn of a dialogue, by the turn's index."""
+
+
+def _error_kind(label: str, predicted: str) -> str:
+    return MISSED if not predicted else SPURIOUS if label in ("", NONE) else WRONG_VALUE
+
+
+def findings(dialogue: Dialogue, states: Sequence[State], rules: str, seen: Container[str]) -> Findings:
+    """`seen` holds the values that the model knows from training."""
+    found: Findings = {}
+    standing: dict[str, tuple[str, str]] = {}
+    for frame in frames(dialogue, states, rules):
+        before = standing
+        # A mistake in a service that is out of play stands until the service returns.
+        standing = {slot: values for slot, values in before.items() if not frame.covers(slot)}
+        turn = found.setdefault(frame.turn, [])
+        for slot, credit in frame.credits.items():
+            values = label, predicted = frame.gold.get(slot, ""), frame.predicted.get(slot, "")
+            error = _error_kind(label, predicted) if credit < 1 else ""
+            if error:
+                standing[slot] = values
+            unseen = not (label in ("", NONE, DONTCARE) or label in seen or label.lower() in seen)
+            turn.append(Finding(slot, *values, error, bool(error) and before.get(slot) != values, unseen))
+    return found
+
+
+def mistakes(found: Findings) -> Iterator[Finding]:
+    return (finding for turn in found.values() for finding in turn if finding.new)
 
 
 @dataclass
@@ -24,48 +70,50 @@ def _shares() -> defaultdict[str, Share]:
     return defaultdict(Share)
 
 
-def error_kind(gold: State, predicted: State, slot: str) -> str:
-    """For a slot that is not right."""
-    return KINDS[0] if slot not in predicted else KINDS[1] if gold.get(slot, NONE) == NONE else KINDS[2]
-
-
 @dataclass
 class Analysis:
     names: defaultdict[str, Share] = field(default_factory=_shares)
     """Filled slots, pooled over the domains that share their name."""
     slots: defaultdict[str, Share] = field(default_factory=_shares)
     """Filled slots."""
-    domains: defaultdict[str, Share] = field(default_factory=_shares)
-    """Turns in which a domain is labelled or predicted; right if all its slots are."""
     turns: defaultdict[int, Share] = field(default_factory=lambda: defaultdict(Share))
-    novelty: defaultdict[str, Share] = field(default_factory=_shares)
-    """Filled slots, by whether training had their value."""
-    errors: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    """Whole turns, by their number."""
+    unseen: defaultdict[bool, Share] = field(default_factory=lambda: defaultdict(Share))
+    """Filled slots, by whether their value is new to the model."""
+    mistakes: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    """By slot and kind, each counted once."""
+    wrong_slots: Counter[str] = field(default_factory=Counter)
+    """By kind, with a mistake counted in each turn that it lasts."""
+    confusions: Counter[tuple[str, str, str]] = field(default_factory=Counter)
+    """Mistakes by slot, label and prediction."""
 
 
-def analyse(pairs: Iterable[tuple[Dialogue, Sequence[State]]], rules: str, seen: Container[str]) -> Analysis:
-    """`seen` holds the values that were labelled in training."""
+def analyse(dialogues: Iterable[Findings]) -> Analysis:
     analysis = Analysis()
-    for dialogue, states in pairs:
-        for number, (turn, state) in enumerate(zip(dialogue.turns, states, strict=True), 1):
-            if turn.state is None:
-                continue
-            gold, predicted, right = compare(dialogue, turn, state, rules)
-            wrong = (gold.keys() | predicted.keys()) - right
-            analysis.turns[number].add(not wrong)
-            failed = {domain_and_name(slot)[0] for slot in wrong}
-            for domain in failed | {domain_and_name(slot)[0] for slot in right}:
-                analysis.domains[domain].add(domain not in failed)
-            for slot in wrong:
-                analysis.errors[slot][error_kind(gold, predicted, slot)] += 1
-            for slot, value in gold.items():
-                if value != NONE:
-                    novelty = "seen" if value == DONTCARE or value in seen else "unseen"
-                    shares = (
-                        analysis.slots[slot],
-                        analysis.names[domain_and_name(slot)[1]],
-                        analysis.novelty[novelty],
-                    )
-                    for share in shares:
-                        share.add(slot in right)
+    for index, turn in (each for found in dialogues for each in found.items()):
+        analysis.turns[index + 1].add(not any(finding.error for finding in turn))
+        for slot, label, predicted, error, new, unseen in turn:
+            if error:
+                analysis.wrong_slots[error] += 1
+            if new:
+                analysis.mistakes[slot][error] += 1
+                analysis.confusions[slot, label, predicted] += 1
+            if label not in ("", NONE):
+                name = domain_and_name(slot)[1]
+                for share in (analysis.slots[slot], analysis.names[name], analysis.unseen[unseen]):
+                    share.add(not error)
     return analysis
+
+
+def examples(dialogues: Sequence[Findings], most: int) -> list[int]:
+    """The indices of some dialogues, in order. Half are the first, and half show the commonest mistakes."""
+    kinds: defaultdict[tuple[str, ...], list[int]] = defaultdict(list)
+    confusions: defaultdict[tuple[str, ...], list[int]] = defaultdict(list)
+    for index, found in enumerate(dialogues):
+        for mistake in mistakes(found):
+            kinds[mistake.slot, mistake.error].append(index)
+            confusions[mistake.slot, mistake.label, mistake.predicted].append(index)
+    groups = [group for each in (kinds, confusions) for group in sorted(each.values(), key=len, reverse=True)]
+    everything = range(len(dialogues))
+    ranked = dict.fromkeys([*everything[: most // 2], *(group[0] for group in groups), *everything])
+    return sorted(list(ranked)[:most])

@@ -6,15 +6,20 @@ from typing import Any
 import numpy as np
 
 from pin_jax.data.dialogue import Dialogue, State, as_heard, filled
-from pin_jax.evaluation.report.analysis import error_kind
-from pin_jax.evaluation.scores import compare
-from pin_jax.models.interface import Evidence, Stream
+from pin_jax.evaluation.report.analysis import Finding, Findings
+from pin_jax.models.interface import Evidence, Model, Params
 
+Row = dict[str, Any]
 _LEAST_WEIGHT = 0.02
 """Less attention than this would not show, and leaving it out keeps the page small."""
 
 
-def _attention(evidence: Evidence, slot: int) -> dict[str, Any]:
+def _row(finding: Finding) -> Row:
+    """Empty and false fields are left out, for the same reason."""
+    return {name: value for name, value in finding._asdict().items() if value}
+
+
+def _attention(evidence: Evidence, slot: int) -> Row:
     weights = evidence.attention[slot]
     return {
         "weights": {
@@ -24,26 +29,31 @@ def _attention(evidence: Evidence, slot: int) -> dict[str, Any]:
     }
 
 
-def browsed(
-    dialogue: Dialogue, states: Sequence[State], stream: Stream, slots: Sequence[str], rules: str
-) -> dict[str, Any]:
+def browsed(dialogue: Dialogue, states: Sequence[State], found: Findings) -> dict[str, Any]:
     turns = []
-    for turn, state in zip(as_heard(dialogue).turns, states, strict=True):
-        evidence = stream.explain(turn, dialogue.normalised)
-        gold, predicted, right = compare(dialogue, turn, state, rules)
-        if turn.state is None:
-            predicted = filled(state)
-        rows = [
-            {
-                "slot": slot,
-                "label": gold.get(slot, ""),
-                "predicted": predicted.get(slot, ""),
-                "error": error_kind(gold, predicted, slot)
-                if turn.state is not None and slot not in right and (slot in gold or slot in predicted)
-                else "",
-                **(_attention(evidence, index) if index < len(slots) else {"weights": {}, "facts": {}}),
-            }
-            for index, slot in enumerate(dict.fromkeys([*slots, *gold]))
-        ]
-        turns.append({"system": evidence.system, "user": evidence.user, "slots": rows})
+    for index, (turn, state) in enumerate(zip(as_heard(dialogue).turns, states, strict=True)):
+        # What is predicted is shown even where it is not scored.
+        rows: dict[str, Row] = {
+            slot: {"slot": slot, "predicted": value, "unscored": True}
+            for slot, value in filled(state).items()
+        }
+        rows |= {finding.slot: _row(finding) for finding in found.get(index, ())}
+        slots = [rows[slot] for slot in sorted(rows)]
+        turns.append({"said": [turn.system, turn.user], "scored": index in found, "slots": slots})
     return {"id": dialogue.id, "turns": turns}
+
+
+def add_details(shown: dict[str, Any], dialogue: Dialogue, model: Model, params: Params) -> None:
+    """Give a browsed dialogue its confidence and attention, which come only from a turn-by-turn pass."""
+    model = model.for_dialogue(dialogue)
+    tracking, explaining = model.stream(params), model.stream(params)
+    for entry, turn in zip(shown["turns"], as_heard(dialogue).turns, strict=True):
+        state, confidence = tracking.update(turn, dialogue.normalised)
+        evidence = explaining.explain(turn, dialogue.normalised)
+        rows = {slot: {"slot": slot} | _attention(evidence, index) for index, slot in enumerate(model.slots)}
+        for row in entry["slots"]:
+            slot = row["slot"]
+            rows[slot] = row | rows.get(slot, {})
+            if slot in confidence and state[slot] == row.get("predicted"):
+                rows[slot]["confidence"] = round(float(confidence[slot]), 3)
+        entry.update(system=evidence.system, user=evidence.user, slots=list(rows.values()))
