@@ -108,7 +108,8 @@ def test_the_filters(tab):
 def test_each_table_links_to_its_examples(tab):
     counts = {}
     links = tab.value(
-        "[...document.querySelectorAll('td a')].map(a => [a.closest('section').firstChild.innerText, a.innerText])"
+        "[...document.querySelectorAll('td a')]"
+        ".map(link => [link.closest('section').firstChild.innerText, link.innerText])"
     )
     for index, (table, text) in enumerate(links):
         tab.click("td a", index)
