@@ -70,8 +70,9 @@ def _time(value: str, rng: random.Random) -> str:
     else:
         minutes = f"{rng.choice(':::::.')}{minute:02}" if minute or rng.random() < 0.15 else ""
         dial = f"{hour % 12 or 12}{minutes}"
-    # Nobody who says "at three" means the small hours.
-    if 7 <= hour <= 21 and rng.random() < (0.65 if in_words else 0.25):
+    # "At three" never means the small hours, and "at seven" is more often the evening than the morning.
+    understood = 1 if 9 <= hour <= 20 else 0.35 if 7 <= hour <= 21 else 0
+    if rng.random() < understood * (0.65 if in_words else 0.25):
         return dial + "ish" * (" " not in dial and rng.random() < 0.15)
     if rng.random() < (0.75 if in_words else 0.08):
         return dial + _part_of_day(hour)
