@@ -134,6 +134,11 @@ def test_taking_back_empties_only_its_slot():
     assert left == {(item,) for item in state.items()}
 
 
+def test_a_value_that_is_ruled_out_leaves_its_slot():
+    held = [after for words, after in outcomes(revising.negate, {"hotel-area": "north"}) if "north" in words]
+    assert held and all("hotel-area" not in after for after in held)
+
+
 @pytest.mark.parametrize("move", [chatting.chat, chatting.mention, chatting.keep, offering.describe])
 def test_passing_remarks_change_nothing(move):
     state = {"hotel-area": "north"}
@@ -193,6 +198,12 @@ def test_a_value_that_is_not_always_said_whole_is_not_swapped(user):
     )
 
 
+def test_a_value_inside_a_longer_name_is_not_swapped():
+    dialogue = Dialogue((Turn("Thai, then.", "Try Thai Orchid.", {"restaurant-food": "thai"}),))
+    values = {"restaurant-food": ["greek"], "taxi-destination": ["thai orchid"]}
+    assert all(edits.swapped(dialogue, TOWN, values, Random(seed), 1.0) == dialogue for seed in range(10))
+
+
 def test_a_schema_with_no_known_values_is_refused():
     with pytest.raises(UserError, match="no slot has a type, listed values or a labelled value"):
         simulation.simulated_over((Slot("remark"),), {}, Random(0))
@@ -222,8 +233,7 @@ def test_generic_wordings_parse_and_name_only_known_fields():
 
 def test_every_domain_of_the_catalogue_loads():
     assert set(catalogue().multiwoz) == {"attraction", "hotel", "restaurant", "taxi", "train"}
-    names = [domain.name for domain in catalogue().invented]
-    assert len(set(names)) == len(names)
+    assert len(catalogue().invented) >= 50
     assert all(len(domain.slots) >= 4 and domain.openings for domain in catalogue().invented)
 
 

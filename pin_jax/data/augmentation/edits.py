@@ -103,6 +103,12 @@ def _is_always_whole(label: str, text: str) -> bool:
     return len(head) < _SHORTEST or text.count(head) == count * label.count(head)
 
 
+def _is_inside_a_name(label: str, text: str, values: Values) -> bool:
+    """Whether the text has a longer known value that holds the label, as "Milton Park" holds "park"."""
+    known = (value.lower() for seen in values.values() for value in seen if len(value) > len(label))
+    return any(label in value and value != f"the {label}" and value in text for value in known)
+
+
 def swapped(dialogue: Dialogue, schema: Schema, values: Values, rng: Random, rate: float) -> Dialogue:
     """The dialogue with about `rate` of its copied values replaced, in every utterance and state alike."""
     chosen = {label: slot for label, slot in _swappable(dialogue, schema).items() if rng.random() < rate}
@@ -111,9 +117,13 @@ def swapped(dialogue: Dialogue, schema: Schema, values: Values, rng: Random, rat
     for label, slot in chosen.items():
         if CANONICAL["time"].fullmatch(label):
             new = drawn_time(rng)
+        elif _is_inside_a_name(label, text, values):
+            continue
         else:
             topics = given_topics(schema, values, domain_and_name(slot)[0], rng)
             new = next((topic.drawn(rng) for topic in topics if topic.name == slot), label)
+            if f"the {label}" in text and new.lower().startswith("the "):
+                new = new[4:]
         if (
             len(new) >= _SHORTEST
             and new.lower() not in text

@@ -134,7 +134,4 @@ class _TopicFields:
                 return topic.plain_fragment(self.label, rng)
             case "statement":
                 return topic.statement(self.label, rng)
-            case "amount":
-                # "For 4 people" becomes "4 people", which can follow "make it".
-                return topic.plain_fragment(self.label, rng).removeprefix("for ")
         return None

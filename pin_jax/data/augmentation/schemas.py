@@ -45,7 +45,9 @@ def _invented_topic(entry: SlotEntry, domain: Domain, slot: Slot, rng: Random) -
 
 def invented_topics(rng: Random) -> list[Topic]:
     """Four to nine slots of a domain, or now and then a few slots of each of two domains."""
-    domains = rng.sample(catalogue().invented, 2 if rng.random() < 0.2 else 1)
+    drawn = rng.sample(catalogue().invented, 2 if rng.random() < 0.2 else 1)
+    # Two files may use one name, and such domains cannot share a schema.
+    domains = list({domain.name: domain for domain in drawn}.values())
     joint = one_of(("_", "_", "_", " ", " ", ""), rng)
     prefixed = len(domains) > 1 or rng.random() < 0.15
     undescribed = one_of((0.0, 0.0, 0.0, 0.0, 0.1, 0.1, 0.3, 1.0), rng)

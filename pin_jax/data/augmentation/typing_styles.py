@@ -10,7 +10,7 @@ _MARK = "\x00"
 _ARTICLE = re.compile(rf"\b([Aa])n? (?={_MARK}?(\w+))")
 _VOWEL_SOUND = re.compile(r"(?!uni|us[eu]|eu|one|once|uk)[aeiou]|hour|honest|8|1[18]$", re.IGNORECASE)
 _LOOSE = re.compile(r" +(?=[ ,.?!])|,(?=[,.?!])|(?<!\.)\.(?=[?!]|\.(?!\.))|(?<=[?!])[.,]")
-_SENTENCE_START = re.compile(r"[.?!] [a-z]")
+_SENTENCE_START = re.compile(r"(?<![ap]\.m)[.?!] [a-z]")
 _ASKING = re.compile(
     r"(?:^|[,.?!] )(?:(?:and|also|so|oh|actually|but) )?"
     r"(?:(?:can|could|would|will|does|is|are|may|shall) (?:you|i|we|it|there|that)|(?:do|have) you|how about"

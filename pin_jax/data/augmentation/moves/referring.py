@@ -52,7 +52,8 @@ def pointer(scene: Scene, source: Topic, target: Topic, asked: bool = False) -> 
     label = scene.set(target, scene.state[source.name])
     thing, other = scene.thing(source.domain), source.noun(scene.rng)
     if _is_venue_for(source, target):
-        venue = scene.say("the_venue", thing=thing)
+        is_named = source.domain.name in source.domain.things and scene.chance(0.8)
+        venue = scene.say("the_venue", thing=source.domain.name if is_named else thing)
         return (
             venue
             if asked or not target.entry.fragments

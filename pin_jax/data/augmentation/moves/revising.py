@@ -10,6 +10,9 @@ from pin_jax.data.dialogue import domain_and_name
 _WISH = re.compile(
     r"^(I|we)(?:'d like| would like| want| need|'d prefer| prefer|'d love| fancy)\b(?!.*(?:,| if | so ))"
 )
+_LIMIT = re.compile(
+    r"\b(?:before|after|by|until|under|over|up to|least|most|max|tops|(?:earlier|later|more|less) than)\b"
+)
 
 
 def _is_unique(scene: Scene, label: str) -> bool:
@@ -29,15 +32,17 @@ def correction(scene: Scene, topic: Topic) -> str:
         ways += ["correct_bare"] * 2
     if unique:
         ways += ["correct_with_old"] * 2
-    if topic.family == "integer":
-        ways += ["correct_amount"] * 2
+    # "For 4 people" becomes "4 people", which can follow "make it" because its unit names the slot.
+    amount = topic.plain_fragment(label, scene.rng).removeprefix("for ") if topic.family == "integer" else ""
+    if amount[-1:].isalpha() and topic.slot.type != "text":
+        ways += ["correct_amount"] * 3
     way = scene.pick(ways)
     was = (
         topic.plain_fragment(old, scene.rng)
         if way == "correct_both_fragments"
         else topic.spoken(old, scene.rng)
     )
-    return scene.about(way, topic, label, old=was)
+    return scene.about(way, topic, label, old=was, amount=amount)
 
 
 def correct(scene: Scene) -> str:
@@ -58,6 +63,14 @@ def turn_round(scene: Scene) -> str:
 
 def ruling_out(scene: Scene, topic: Topic, label: str) -> str:
     """Words that reject the value and show which slot it is for."""
+    words = _rejection(scene, topic, label)
+    # "Not before five" sets a limit instead of ruling one out.
+    if _LIMIT.search(words):
+        raise Impossible
+    return words
+
+
+def _rejection(scene: Scene, topic: Topic, label: str) -> str:
     if not can_be_any(topic):
         return scene.about("not_so", topic, label)
     if scene.chance(0.3):
