@@ -2,14 +2,14 @@
 
 import argparse
 import codecs
-from collections.abc import Iterable, Iterator
 
 from pin_jax.cli import common
 from pin_jax.cli.inputs import check_output, is_same_file
 from pin_jax.data.corpus import read_dialogues, stream_dialogues
-from pin_jax.data.dialogue import Dialogue
+from pin_jax.data.dialogue import filled
 from pin_jax.data.sources.json_input import STDIN, File
 from pin_jax.errors import UserError
+from pin_jax.evaluation.outside_formats import Predictions
 from pin_jax.evaluation.prediction_files import FORMATS, write_predictions
 
 
@@ -32,13 +32,20 @@ def _adds_to_its_input(args: argparse.Namespace) -> bool:
         return stream.read(4096).removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"{")
 
 
-def _in_own_format(dialogues: Iterable[Dialogue], output: str) -> Iterator[Dialogue]:
-    for dialogue in dialogues:
+def _losing_nothing(predictions: Predictions, output: str) -> Predictions:
+    """Stop before the input is replaced, unless all that it holds will be written back."""
+    for dialogue, states in predictions:
         if dialogue.record is None:
             raise UserError(
-                f"{output}: that is the data, in a layout that would be lost; choose another --output"
+                f"{output}: that is the data, whose layout would be lost; choose another --output"
             )
-        yield dialogue
+        for entry, state in zip(dialogue.record["turns"], map(filled, states), strict=False):
+            # A turn without a label may have been corrected by editing its prediction.
+            if "state" not in entry and entry.get("predicted", state) != state:
+                raise UserError(
+                    f"{output}: holds other predictions, which may be corrections; choose another --output"
+                )
+        yield dialogue, states
 
 
 def run(args: argparse.Namespace) -> None:
@@ -57,7 +64,7 @@ def run(args: argparse.Namespace) -> None:
         if args.split and not in_place
         else stream_dialogues(args.file, labels=labels, schema=schema)
     )
+    predictions: Predictions = common.predictor(stored).stream(stored.params, dialogues)
     if in_place:
-        dialogues = _in_own_format(dialogues, args.output)
-    predictions = common.predictor(stored).stream(stored.params, dialogues)
+        predictions = _losing_nothing(predictions, args.output)
     write_predictions(predictions, args.output, args.format, stored.model.slots)

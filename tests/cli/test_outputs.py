@@ -64,6 +64,14 @@ def test_an_input_is_not_turned_into_another_format(file, format, capsys):
     assert_refused(["predict", file, f"--format={format}", f"--output={file}"], capsys)
 
 
+def test_corrected_predictions_are_not_predicted_over(capsys):
+    file = Path(samples.write_lines(Path("logs.jsonl"), [{"turns": [{"user": "Hello."}]}]))
+    arguments = ["predict", file, f"--output={file}"]
+    assert cli(*arguments, MODEL) == cli(*arguments, MODEL) == 0
+    samples.write_lines(file, [{"turns": [{"user": "Hello.", "predicted": {"mood": "kind"}}]}])
+    assert_refused(arguments, capsys)
+
+
 def test_standard_input_counts_as_an_input(monkeypatch, capsys):
     with open("calls.jsonl") as stream:
         monkeypatch.setattr("sys.stdin", stream)
