@@ -23,7 +23,7 @@ from pin_jax.evaluation.rules import (
 )
 from pin_jax.runtime.terminal import printable
 
-__all__ = ["Scores", "compare", "left_out", "score", "score_file"]
+__all__ = ["Mean", "Scores", "compare", "left_out", "score", "score_file"]
 
 
 def heading(turns: int, rules: str, domain: str | None) -> str:
@@ -96,7 +96,7 @@ def _f1(right: int, gold: int, predicted: int) -> float:
 
 
 @dataclass
-class _Mean:
+class Mean:
     total: float = 0.0
     count: int = 0
 
@@ -115,10 +115,10 @@ class _Tally:
         self._rules, self._domain = rules, domain and domain.strip().lower()
         self._sums: list[float] = []
         self._frames: list[int] = []
-        self._turn_f1 = _Mean()
-        self._by_domain: defaultdict[str, _Mean] = defaultdict(_Mean)
-        self._by_slot: defaultdict[str, _Mean] = defaultdict(_Mean)
-        self._by_novelty: defaultdict[bool, _Mean] = defaultdict(_Mean)
+        self._turn_f1 = Mean()
+        self._by_domain: defaultdict[str, Mean] = defaultdict(Mean)
+        self._by_slot: defaultdict[str, Mean] = defaultdict(Mean)
+        self._by_novelty: defaultdict[bool, Mean] = defaultdict(Mean)
         self._values: Counter[str] = Counter()
         self._domains: set[str] = set()
         # The slots of dialogues without a schema are known only once all have been read.

@@ -1,5 +1,6 @@
 from pin_jax import Dialogue, Turn
-from pin_jax.evaluation.report.analysis import Share, analyse, examples, findings, mistakes
+from pin_jax.evaluation.report.analysis import analyse, examples, findings, mistakes
+from pin_jax.evaluation.scores import Mean
 
 
 def found(gold, predicted, rules="exact", seen=()):
@@ -20,9 +21,9 @@ def test_each_slot_is_counted_where_it_belongs():
         ("food", "Thai", ""): 1,
         ("taxi-area", "far", "near"): 1,
     }
-    assert analysis.names == {"area": Share(2, 3), "food": Share(0, 1)}
-    assert analysis.unseen == {False: Share(2, 3), True: Share(0, 1)}
-    assert analysis.turns == {1: Share(0, 1), 3: Share(0, 1)}
+    assert analysis.names == {"area": Mean(2, 3), "food": Mean(0, 1)}
+    assert analysis.unseen == {False: Mean(2, 3), True: Mean(0, 1)}
+    assert analysis.turns == {1: Mean(0, 1), 3: Mean(0, 1)}
 
 
 def test_a_mistake_counts_at_the_turn_that_makes_it():

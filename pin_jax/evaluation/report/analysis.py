@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from pin_jax.data.dialogue import DONTCARE, NONE, Dialogue, State, domain_and_name
 from pin_jax.evaluation.rules import frames
+from pin_jax.evaluation.scores import Mean
 
 KINDS = MISSED, SPURIOUS, WRONG_VALUE = ("missed", "spurious", "wrong value")
 
@@ -56,29 +57,19 @@ def mistakes(found: Findings) -> Iterator[Finding]:
     return (finding for turn in found.values() for finding in turn if finding.new)
 
 
-@dataclass
-class Share:
-    right: int = 0
-    total: int = 0
-
-    def add(self, is_right: bool) -> None:
-        self.right += is_right
-        self.total += 1
-
-
-def _shares() -> defaultdict[str, Share]:
-    return defaultdict(Share)
+def _shares() -> defaultdict[str, Mean]:
+    return defaultdict(Mean)
 
 
 @dataclass
 class Analysis:
-    names: defaultdict[str, Share] = field(default_factory=_shares)
+    names: defaultdict[str, Mean] = field(default_factory=_shares)
     """Filled slots, pooled over the domains that share their name."""
-    slots: defaultdict[str, Share] = field(default_factory=_shares)
+    slots: defaultdict[str, Mean] = field(default_factory=_shares)
     """Filled slots."""
-    turns: defaultdict[int, Share] = field(default_factory=lambda: defaultdict(Share))
+    turns: defaultdict[int, Mean] = field(default_factory=lambda: defaultdict(Mean))
     """Whole turns, by their number."""
-    unseen: defaultdict[bool, Share] = field(default_factory=lambda: defaultdict(Share))
+    unseen: defaultdict[bool, Mean] = field(default_factory=lambda: defaultdict(Mean))
     """Filled slots, by whether their value is new to the model."""
     mistakes: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     """By slot and kind, each counted once."""

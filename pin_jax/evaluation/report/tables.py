@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from pin_jax.data.dialogue import domain_and_name
-from pin_jax.evaluation.report.analysis import KINDS, Analysis, Share
+from pin_jax.evaluation.report.analysis import KINDS, Analysis
 from pin_jax.evaluation.rules import domain_of
-from pin_jax.evaluation.scores import Scores
+from pin_jax.evaluation.scores import Mean, Scores
 from pin_jax.runtime.terminal import printable
 
 _CONFUSIONS_SHOWN = 12
@@ -28,7 +28,7 @@ class Link(NamedTuple):
     filter: Mapping[str, Any]
 
 
-Cell = str | int | float | Share | Link
+Cell = str | int | float | Mean | Link
 
 
 def text(words: str) -> str:
@@ -36,8 +36,8 @@ def text(words: str) -> str:
 
 
 def _cell(value: Cell) -> str:
-    if isinstance(value, Share):
-        return _cell(value.total) + _cell(value.right / value.total if value.total else "")
+    if isinstance(value, Mean):
+        return _cell(value.count) + _cell(float(value) if value.count else "")
     if isinstance(value, float):
         return f'<td class="number share" style="--share:{value:.1%}">{value:.1%}</td>'
     content = value.text if isinstance(value, Link) else value
@@ -81,7 +81,7 @@ def _new_values(dialogue: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
 def _confidence(browsed: Sequence[Mapping[str, Any]]) -> str:
     # Later dialogues have their details because of their mistakes, and would skew the shares.
     first = list(itertools.takewhile(lambda each: all("user" in turn for turn in each["turns"]), browsed))
-    shares = {band: Share() for band in _CONFIDENCE_BANDS}
+    shares = {band: Mean() for band in _CONFIDENCE_BANDS}
     for row in (row for dialogue in first for row in _new_values(dialogue) if "unscored" not in row):
         for band, (low, high) in _CONFIDENCE_BANDS.items():
             if low <= row.get("confidence", -1) < high:
