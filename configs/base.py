@@ -15,6 +15,8 @@ def base_config(model: str = "pin") -> ConfigDict:
     data.path = "multiwoz-2.1"
     data.labels = "state"
     data.schema = ""
+    data.without_domain = ""
+    data.fraction = placeholder(float)
     data.dir = placeholder(str)
 
     config.model = ConfigDict({"name": model, "precision": "auto", **model_class(model).defaults})

@@ -56,6 +56,7 @@ _RANGES = {
     "train.checkpoint_minutes": Range(lambda value: value >= 0, "0 or more"),
     "train.rules": one_of("exact", "trade", "sgd"),
     "data.path": Range(bool, "set, with --config.data.path, to a file, a folder or a corpus name"),
+    "data.fraction": Range(lambda value: value is None or 0 <= value <= 1, "a share from 0 to 1, or None"),
     "seed": Range(lambda value: 0 <= value < 2**31, "from 0 to 2147483647"),
 }
 

@@ -1,11 +1,13 @@
 """What a set of dialogues is labelled with, and the mistakes in labels that would otherwise pass silently."""
 
 import itertools
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from pin_jax.data.dialogue import Dialogue, filled
+from pin_jax.data.dialogue import NONE, Dialogue, State, filled
 from pin_jax.data.schema import Schema, Slot
 from pin_jax.data.text import multiwoz_labels
+from pin_jax.data.text.plain import words
 from pin_jax.errors import UserError
 
 LABELS = ("state", "changes", "as-is")
@@ -57,6 +59,26 @@ def check_whole_states(dialogues: Iterable[Dialogue], source: str) -> None:
             f"{source}: {vanished / total:.0%} of the filled slots are gone a turn later. "
             "If each state holds only that turn's changes, set data.labels=changes; "
             "if it is the whole state, set data.labels=as-is"
+        )
+
+
+def check_none_answers(dialogues: Iterable[Dialogue], source: str) -> None:
+    """Stop where `none` looks like the user's answer, which would be lost as an empty slot."""
+    labelled: Counter[str] = Counter()
+    said: Counter[str] = Counter()
+    for dialogue in dialogues:
+        if dialogue.record is not None and not dialogue.schema and not dialogue.multiwoz:
+            before: State = {}
+            for turn in (turn for turn in dialogue.turns if turn.state is not None):
+                state = turn.state or {}
+                slots = [slot for slot, value in state.items() if value == NONE and slot not in before]
+                labelled.update(slots)
+                said.update(slots if slots and NONE in words(turn.user) else ())
+                before = state
+    for slot in (slot for slot, count in said.items() if 2 * count >= labelled[slot]):
+        raise UserError(
+            f'{source}: "{slot}" is labelled none when users say that word, but none means an empty slot. '
+            'If it is an answer, list "none" in the slot\'s values in a schema; if not, write null'
         )
 
 

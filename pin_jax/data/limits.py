@@ -11,6 +11,9 @@ MAX_TURNS = 1_000
 MAX_UTTERANCE_WORDS = 5_000
 MAX_DIALOGUE_WORDS = 50_000
 MAX_VALUE_WORDS = 200
+MAX_UTTERANCE_CHARACTERS = 500_000
+MAX_RECORD_CHARACTERS = 32_000_000
+"""For one dialogue as its file has it, with its labels and any other keys."""
 MAX_SLOTS = 512
 MAX_SERVICE_SLOTS = 20_000
 """For a schema of many services, of which each dialogue has a few."""
@@ -23,6 +26,12 @@ def _check_words(count: int, limit: int, what: str) -> int:
     if count > limit:
         raise UserError(f"{what} has {count:,} words, counting punctuation; the limit is {limit:,}")
     return count
+
+
+def _count_words(text: str, limit: int, what: str) -> int:
+    if len(text) > MAX_UTTERANCE_CHARACTERS:
+        raise UserError(f"{what} has {len(text):,} characters; the limit is {MAX_UTTERANCE_CHARACTERS:,}")
+    return _check_words(len(words(text)), limit, what)
 
 
 def _check_turns(count: int, place: str) -> int:
@@ -41,7 +50,7 @@ class Allowance(NamedTuple):
         number, total = _check_turns(self.turns + 1, place), self.words
         for speaker, text in (("system", turn.system), ("user", turn.user)):
             what = f"{place}, turn {number}: the {speaker} utterance"
-            total += _check_words(len(words(text)), MAX_UTTERANCE_WORDS, what)
+            total += _count_words(text, MAX_UTTERANCE_WORDS, what)
         return Allowance(number, _check_words(total, MAX_DIALOGUE_WORDS, f"{place}: the dialogue"))
 
 
@@ -57,9 +66,7 @@ def check_limits(dialogue: Dialogue, place: str) -> None:
     for number, turn in enumerate(dialogue.turns, 1):
         for slot, value in (turn.state or {}).items():
             if len(value) > MAX_VALUE_WORDS:
-                _check_words(
-                    len(words(value)), MAX_VALUE_WORDS, f"{place}, turn {number}: the value of {slot!r}"
-                )
+                _count_words(value, MAX_VALUE_WORDS, f"{place}, turn {number}: the value of {slot!r}")
 
 
 def check_schema_limits(schema: Schema, place: str) -> None:
@@ -67,6 +74,6 @@ def check_schema_limits(schema: Schema, place: str) -> None:
         raise UserError(f"{place}: lists {count:,} values; the limit is {MAX_LISTED_VALUES:,}")
     for slot in schema:
         for text in (slot.name, slot.description, slot.service):
-            _check_words(len(words(text)), MAX_DESCRIPTION_WORDS, f"{place}: the text of {slot.name[:40]!r}")
+            _count_words(text, MAX_DESCRIPTION_WORDS, f"{place}: the text of {slot.name[:40]!r}")
         for value in slot.values:
-            _check_words(len(words(value)), MAX_VALUE_WORDS, f"{place}: a value of {slot.name!r}")
+            _count_words(value, MAX_VALUE_WORDS, f"{place}: a value of {slot.name!r}")

@@ -48,6 +48,8 @@ class PinJaxDialogues(tfds.core.GeneratorBasedBuilder):
             record = as_record(dialogue, with_schema=False)
             if dialogue.schema:
                 record["schema"] = self._schema_numbers[id(dialogue.schema)]
+            if dialogue.record is not None:
+                record["own"] = True
             yield index, {"dialogue": json.dumps(record, separators=(",", ":"))}
 
 

@@ -31,6 +31,7 @@ class Progress:
     skipped_in_a_row: int = 0
     best_step: int | None = None
     best_accuracy: float = -1.0
+    """Negative until there is a dev score, which a run without a dev split never has."""
     epochs_without_gain: int = 0
     rate_scale: float = 1.0
     finished: bool = False
@@ -71,8 +72,12 @@ class Progress:
             "seconds": round(self.seconds, 3),
         }
 
-    def add_epoch(self, accuracy: float, train: ConfigDict, last_step: int) -> None:
+    def add_epoch(self, accuracy: float | None, train: ConfigDict, last_step: int) -> None:
         """Follow dev joint accuracy: the best step, the plateau schedule and early stopping."""
+        if accuracy is None:
+            # Without a dev split, the last checkpoint is the one to keep.
+            self.best_step, self.finished = self.step, self.step == last_step
+            return
         self.epochs_without_gain = 0 if accuracy > self.best_accuracy else self.epochs_without_gain + 1
         # Of two that tie, the later has learnt more; a small dev split often ties.
         if accuracy >= self.best_accuracy:

@@ -13,6 +13,7 @@ from ml_collections import ConfigDict
 from tqdm import tqdm
 
 from pin_jax.data.corpus import Corpus
+from pin_jax.data.label_checks import labelled_turns
 from pin_jax.errors import UserError
 from pin_jax.evaluation.predictor import Predictor
 from pin_jax.evaluation.scores import score
@@ -48,7 +49,7 @@ class Loop:
         self._origin = time.monotonic() - progress.seconds
         self._train, self._model, self._mesh = config.train, model, mesh
         self._folder, self._progress = folder, progress
-        self._dev = corpus.splits["dev"]
+        self._dev = corpus.splits["dev"] if labelled_turns(corpus.splits["dev"]) else []
         self._state = (
             self._restored(config) if progress.step else initial_state(model, config, mesh, first_weights)
         )
@@ -100,6 +101,10 @@ class Loop:
     def _end_epoch(self, bar: tqdm) -> None:
         progress = self._progress
         line = progress.close_window(self._feed.steps_per_epoch)
+        if not self._dev:
+            self._log(line)
+            progress.add_epoch(None, self._train, self._last_step)
+            return
         states = self._predictor.predict(self._state.params, self._dev)
         scores = score(self._dev, states, self._train.rules, self._model.slots)
         progress.seconds = progress.window.start_seconds = time.monotonic() - self._origin

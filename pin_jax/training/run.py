@@ -1,5 +1,6 @@
 """A run from its config to its last checkpoint. Everything is checked before anything is written."""
 
+import functools
 import logging
 import signal
 from dataclasses import replace
@@ -8,8 +9,10 @@ import jax
 from ml_collections import ConfigDict
 from tqdm import tqdm
 
-from pin_jax.data.corpus import training_corpus
+from pin_jax.data.corpus import Corpus, training_corpus
 from pin_jax.data.readers.schema import read_schema
+from pin_jax.data.splits import digests_of, splits_by_position, training_splits
+from pin_jax.data.withholding import withheld
 from pin_jax.errors import UserError
 from pin_jax.evaluation.scores import left_out
 from pin_jax.models import fit_model
@@ -26,31 +29,51 @@ logger = logging.getLogger(__name__)
 
 
 def _summary(progress: Progress) -> str:
+    kept = f"best dev joint accuracy {progress.best_accuracy:.2%}, at step {progress.best_step}"
+    if progress.best_accuracy < 0:
+        kept = f"with no dev split to choose by, the model is the last, at step {progress.best_step}"
     return (
-        f"best dev joint accuracy {progress.best_accuracy:.2%}, "
-        f"at step {progress.best_step} of {progress.step}; "
+        f"{kept} of {progress.step}; "
         f"{progress.turns / progress.seconds:,.0f} turns/s over a wall time of "
         f"{tqdm.format_interval(progress.seconds)}, with compilation and evaluation"
     )
 
 
+def _corpus(config: ConfigDict, inherited: frozenset[str], has_digests: bool) -> Corpus:
+    data = config.data
+    corpus = training_corpus(
+        data.path,
+        labels=data.labels,
+        schema=read_schema(data.schema) if data.schema else None,
+        data_dir=data.dir,
+        divide=functools.partial(training_splits, inherited=inherited) if has_digests else splits_by_position,
+    )
+    if hosts.on_first(lambda: corpus.fingerprint) != corpus.fingerprint:
+        raise UserError(f"{data.path}: this host's copy differs from the first host's")
+    return withheld(corpus, data.without_domain, data.fraction, config.seed)
+
+
 def _train_in(folder: WorkFolder, config: ConfigDict) -> int:
+    def look() -> tuple[bool, bool]:
+        stored = folder.check_config(config)
+        is_new = stored is None or not folder.has_checkpoint()
+        return is_new, is_new or bool(stored and stored.trained_on)
+
     parent = start.load_parent(config)
-    is_new = hosts.on_first(lambda: folder.check_config(config) is None or not folder.has_checkpoint())
+    # A run that began without digests carries on without, and so with the splits that it began with.
+    is_new, has_digests = hosts.on_first(look)
     if is_new:
         start.check_files(config)
-    data = config.data
-    schema = read_schema(data.schema) if data.schema else None
-    corpus = training_corpus(data.path, labels=data.labels, schema=schema, data_dir=data.dir)
-    if hosts.on_first(lambda: corpus.fingerprint) != corpus.fingerprint:
-        raise UserError(f"{config.data.path}: this host's copy differs from the first host's")
+    inherited = parent.trained_on if parent else frozenset()
+    corpus = _corpus(config, inherited, has_digests)
+    trained_on = inherited | digests_of(corpus.splits["train"]) if has_digests else frozenset()
     kept = [dialogue for dialogue in corpus.splits["train"] if not left_out(dialogue, config.train.rules)]
     if not kept:
         raise UserError(f"{config.data.path}: the trade rules leave no dialogue; set train.rules to exact")
     corpus = replace(corpus, splits=corpus.splits | {"train": kept})
     model = fit_model(config.model, corpus, parent.model if parent else None)
     weights = start.first_weights(model, config, parent) if is_new else None
-    run = ModelMetadata(config, model.assets(), corpus.fingerprint)
+    run = ModelMetadata(config, model.assets(), corpus.fingerprint, trained_on)
     progress = Progress.from_dict(hosts.on_first(lambda: folder.open(run)))
     if progress.finished:
         logger.info("The run in %s is already finished: %s", folder.name, _summary(progress))

@@ -33,6 +33,14 @@ def own(name="d1"):
     return {"id": name, "turns": [{"system": s, "user": u, "state": dict(state)} for s, u, state in turns]}
 
 
+def distinct(count, start=0):
+    """Dialogues that differ in what is said."""
+    return [
+        {"id": f"d{n}", "turns": [{"user": f"Order {n}, please.", "state": {"order": str(n)}}]}
+        for n in range(start, start + count)
+    ]
+
+
 def released():
     hotel = {
         "book": {"booked": [{"name": "fern house"}], "people": "two", "day": ""},
@@ -62,6 +70,35 @@ def multiwoz22():
     train = {"state": {"slot_values": {"train-leaveat": ["09:30", "9:30"]}}}
     turns = _alternating([{"frames": [hotel]}, {"frames": [hotel, train]}], "USER", "SYSTEM")
     return {"dialogue_id": "A1.json", "turns": turns}
+
+
+def converted():
+    """What MultiWOZ 2.2's converter writes: the release's layout, with lists for values."""
+    record = released()
+    for entry in record["log"]:
+        entry["metadata"] = {
+            domain: {
+                part: {k: [v] if v and k != "booked" else [] for k, v in slots.items()}
+                for part, slots in parts.items()
+            }
+            for domain, parts in entry["metadata"].items()
+        }
+    return record
+
+
+def hugging_face_row():
+    def columns(frames):
+        slots = [frame["state"]["slot_values"] for frame in frames]
+        states = [
+            {"slots_values": {"slots_values_name": list(s), "slots_values_list": list(s.values())}}
+            for s in slots
+        ]
+        return {"service": ["hotel", "train"][: len(frames)], "state": states}
+
+    turns = multiwoz22()["turns"]
+    frames = [columns(turn.get("frames", [])) for turn in turns]
+    said = [turn["utterance"] for turn in turns]
+    return {"dialogue_id": "A1.json", "turns": {"speaker": [0, 1, 0, 1], "utterance": said, "frames": frames}}
 
 
 def convlab(split="train", dataset="multiwoz21"):
@@ -110,6 +147,8 @@ def simulated():
 MULTIWOZ_LAYOUTS = {
     "released": {"A1.json": released()},
     "2.2": [multiwoz22()],
+    "2.2 converted": {"A1.json": converted()},
+    "2.2 rows": [hugging_face_row()],
     "convlab": [convlab()],
     "trade": [trade()],
 }

@@ -1,4 +1,3 @@
-import logging
 import os
 import socket
 import subprocess
@@ -7,7 +6,7 @@ import sys
 import pytest
 
 from pin_jax.data import corpus as corpus_module
-from pin_jax.data.corpus import check_slots, evaluation_split, load_corpus, read_dialogues, training_corpus
+from pin_jax.data.corpus import check_slots, load_corpus, read_dialogues, training_corpus
 from pin_jax.errors import UserError
 from tests.data import samples
 from tests.data.samples import write_json, write_lines
@@ -15,41 +14,13 @@ from tests.data.samples import write_json, write_lines
 
 @pytest.fixture
 def calls(tmp_path):
-    return write_lines(tmp_path / "calls.jsonl", [samples.own(f"d{number}") for number in range(30)])
-
-
-def test_a_tenth_is_set_aside_and_found_again(tmp_path, calls, caplog):
-    caplog.set_level(logging.INFO, "pin_jax")
-    trained = training_corpus(calls, data_dir=str(tmp_path / "store"))
-    train, dev = trained.splits["train"], trained.splits["dev"]
-    assert (len(train), len(dev), len({dialogue.id for dialogue in train + dev})) == (27, 3, 30)
-    assert "tenth (3 dialogues)" in caplog.text
-
-    os.rename(calls, tmp_path / "test.jsonl")
-    corpus = load_corpus(str(tmp_path / "test.jsonl"))
-    assert evaluation_split(corpus, None, trained.fingerprint) == dev
-    assert "only the tenth" in caplog.text
-    assert evaluation_split(corpus, "train", trained.fingerprint) == train
-    assert len(evaluation_split(corpus, None, "another corpus")) == 30
-
-
-def test_a_folder_without_dev(tmp_path):
-    for split in ("train", "test"):
-        write_lines(
-            tmp_path / f"data/{split}.jsonl", [samples.own(f"{split}{number}") for number in range(10)]
-        )
-    trained = training_corpus(str(tmp_path / "data"), data_dir=str(tmp_path / "store"))
-    corpus = load_corpus(str(tmp_path / "data"))
-    assert evaluation_split(corpus, None, trained.fingerprint) == corpus.splits["test"]
-    assert evaluation_split(corpus, "dev", trained.fingerprint) == trained.splits["dev"]
-    with pytest.raises(UserError, match="no 'dev' split"):
-        evaluation_split(corpus, "dev", "another corpus")
+    return write_lines(tmp_path / "calls.jsonl", samples.distinct(30))
 
 
 def test_the_prepared_copy_is_exact_reused_and_never_stale(tmp_path, monkeypatch):
     folder, store = tmp_path / "data", str(tmp_path / "store")
     write_json(folder / "train.json", [samples.multiwoz22() | {"dialogue_id": f"é\0{n}"} for n in range(20)])
-    write_json(folder / "dev.json", [samples.trade()])
+    write_json(folder / "dev.json", [samples.trade() | {"dialogue_idx": "B"}])
     with monkeypatch.context() as patch:
         patch.setattr(socket.socket, "connect", lambda *_: pytest.fail("preparing data used the network"))
         assert training_corpus(str(folder), data_dir=store) == (expected := load_corpus(str(folder)))
@@ -86,7 +57,6 @@ def test_without_tensorflow_nothing_is_stored(tmp_path, calls, monkeypatch):
     [
         ([samples.own(), {"turns": 3}], "line 2"),
         ([{"turns": [{"user": "a"}]}] * 3, "nothing to learn from"),
-        ([samples.own()], "train and dev each need one"),
     ],
 )
 def test_invalid_input_changes_nothing_on_disk(tmp_path, records, cause):
@@ -119,8 +89,8 @@ def test_processes_that_start_together_prepare_once_and_quietly(tmp_path, calls)
     for process in processes:
         print(file=process.stdin, flush=True)
     assert sorted(process.communicate(timeout=120) for process in processes) == [
-        ("27\n", ""),
-        ("built\n27\n", ""),
+        ("30\n", ""),
+        ("built\n30\n", ""),
     ]
 
 
@@ -134,8 +104,8 @@ def test_reading_and_scoring_import_neither_tensorflow_nor_jax():
 
 
 def test_labels_that_match_no_slot(calls):
-    check_slots(read_dialogues(calls), ["train-leaveat", "colour"], calls)
-    with pytest.raises(UserError, match=r"calls\.jsonl.*hotel-pricerange.*tracks colour"):
+    check_slots(read_dialogues(calls), ["order", "colour"], calls)
+    with pytest.raises(UserError, match=r"calls\.jsonl.*order.*tracks colour"):
         check_slots(read_dialogues(calls), ["colour"], calls)
 
 

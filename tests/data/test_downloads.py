@@ -7,7 +7,7 @@ import pytest
 
 from pin_jax.data.corpus import load_corpus
 from pin_jax.data.sources.catalogue import RELEASES, Release
-from pin_jax.data.sources.downloads import matches
+from pin_jax.data.sources.downloads import list_digest, matches
 from pin_jax.errors import UserError
 from tests.data import samples
 
@@ -62,6 +62,23 @@ def test_a_failure_says_how_to_supply_the_file(server, tmp_path, status, content
         (tmp_path / "cache/downloads/tiny" / split).mkdir(parents=True)
         (tmp_path / "cache/downloads/tiny" / split / "a.json").write_bytes(CONTENT)
     assert list(load_corpus("tiny").splits) == ["train", "dev"]
+
+
+def test_one_digest_can_stand_for_many_files(server, tmp_path, monkeypatch):
+    blob = hashlib.sha1(b"blob %d\0%b" % (len(CONTENT), CONTENT)).hexdigest()
+    digest = hashlib.sha256(f"{blob} train/a.json\n".encode()).hexdigest()
+    monkeypatch.setitem(RELEASES, "tiny", Release("someone/tiny", {"train/a.json": ""}, digest))
+    assert list(load_corpus("tiny").splits) == ["train"]
+    (tmp_path / "cache/downloads/tiny/train/a.json").write_bytes(CONTENT + b" ")
+    with pytest.raises(UserError, match="do not match tiny's checksum"):
+        load_corpus("tiny")
+
+
+def test_the_schema_guided_corpus_has_the_published_files(shared):
+    blobs = {
+        path: blob for blob, path in map(str.split, (shared / "design/sgd.blobs").read_text().splitlines())
+    }
+    assert (set(RELEASES["sgd"].checksums), RELEASES["sgd"].digest) == (set(blobs), list_digest(blobs))
 
 
 def test_checksums_match_the_real_files(shared):

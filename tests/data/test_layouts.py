@@ -29,6 +29,31 @@ def test_every_multiwoz_layout_gives_the_same_states(tmp_path, layout):
         assert [turn.system for turn in dialogue.turns] == ["", samples.SYSTEM[0]]
 
 
+def test_multiwoz_keeps_its_labels_as_written_too(tmp_path):
+    (dialogue,) = read_dialogues(write_json(tmp_path / "a.json", samples.LAYOUTS["released"]))
+    assert dialogue.turns[0].raw_state == {
+        "hotel-book people": "two",
+        "hotel-pricerange": "Cheap",
+        "bus-day": "monday",
+    }
+
+
+def test_a_translation_in_the_release_s_layout_has_its_own_slots(tmp_path):
+    metadata = {"列车": {"book": {"booked": []}, "semi": {"目的地": "南京", "日期": "未提及"}}}
+    log = [{"text": "去 南京", "metadata": {}}, {"text": "哪 天", "metadata": metadata}]
+    corpus = load_corpus(write_json(tmp_path / "a.json", {"X": {"log": log}}))
+    assert (corpus.slots, corpus.text) == (("列车-目的地",), "plain")
+    assert states(corpus.splits["train"][0]) == [{"列车-目的地": "南京"}]
+
+
+@pytest.mark.parametrize("dataset", ["multiwoz21", "trips"])
+def test_convlab_lists_spellings_with_bars(tmp_path, dataset):
+    record = samples.convlab(dataset=dataset)
+    record["turns"][0]["state"]["hotel"]["price range"] = "cheap|moderate"
+    turn = read_dialogues(write_json(tmp_path / "a.json", [record]))[0].turns[0]
+    assert (turn.state, turn.spellings) == (samples.STATES[0], {"hotel-pricerange": ["moderate"]})
+
+
 def test_a_copy_on_the_clock_is_recognised(tmp_path):
     assert (
         load_corpus(write_json(tmp_path / "a.json", [samples.trade("at 09:30 .")])).text == "multiwoz-clock"

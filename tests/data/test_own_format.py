@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pin_jax.data.corpus import load_corpus, read_dialogues, stream_dialogues
+from pin_jax.data.dialogue import Turn
 from pin_jax.data.readers import own
 from pin_jax.errors import UserError
 from tests.data import samples
@@ -40,8 +41,20 @@ def test_reads_text_and_states(tmp_path):
         CLEAN.replace("hotel-pricerange", " Hotel-PriceRange ").replace('"cheap"', '"cheap "').encode(),
         CLEAN.replace('"user"', '"status": 1, "user"').replace('"id"', '"log": [], "id"').encode(),
         json.dumps([json.loads(line) for line in CLEAN.splitlines()], indent=2).encode(),
+        CLEAN.encode("utf-16"),
+        "".join(json.dumps(json.loads(line), indent=2) for line in CLEAN.splitlines()).encode(),
+        CLEAN.replace('{"system"', '\n{"system"').encode(),
+        CLEAN.replace("}]}", '}, {"system": "Bye."}]}').encode(),
+        CLEAN.replace(
+            '"hotel-pricerange": "cheap"', '"hotel": {"pricerange": ["cheap"], "area": []}'
+        ).encode(),
+        CLEAN.replace('"system": "", ', "").replace('"system"', '"assistant"').encode(),
+        CLEAN.replace('"system"', '"bot"').replace('"user"', '"agent": "Maria", "user"').encode(),
     ],
-    ids=["bom", "crlf", "blank", "end", "gzip", "int", "float", "null", "system", "case", "extra", "list"],
+    ids=[
+        *("bom", "crlf", "blank", "end", "gzip", "int", "float", "null", "system", "case", "extra", "list"),
+        *("utf-16", "pretty", "turn a line", "system last", "nested", "assistant", "bot"),
+    ],
 )
 def test_untidy_files_read_as_the_clean_one(tmp_path, content):
     (tmp_path / "clean.jsonl").write_text(CLEAN)
@@ -64,6 +77,14 @@ def test_values_stay_as_labelled(tmp_path):
     assert (corpus.slots, corpus.text) == (("a", "b", "c"), "plain")
 
 
+def test_numbers_spellings_and_what_a_back_end_set():
+    turn = {"user": 2, "state": {"time": ["6 pm", "18:00"]}, "set": {"Area": "east", "stars": None}}
+    dialogue = own.read({"turns": [turn]}, "here")
+    given = {"area": "east", "stars": None}
+    assert dialogue.turns == (Turn("2", state={"time": "6 pm"}, spellings={"time": ["18:00"]}, set=given),)
+    assert own.read(own.as_record(dialogue), "here") == dialogue
+
+
 def line(**turn):
     return json.dumps({"turns": [turn]}).encode()
 
@@ -78,13 +99,16 @@ def line(**turn):
         (b"7", "a dialogue must be an object, not a number"),
         (b'{"turns": "hello"}', '"turns" must be a list, not a string'),
         (b'{"turns": ["hello"]}', "a turn must be an object"),
-        (b'{"messages": []}', 'no "turns" key; it has messages'),
+        (b'{"lines": []}', 'no "turns" key; it has lines'),
         (line(usr="a"), 'turn 1: no "user" key; is "usr" a misspelling'),
         (line(user_utterance="a"), 'no "user" key; it has user_utterance'),
         (line(user="a", State={}), 'is "State" a misspelling'),
+        (line(user="a", assistant="Which one?"), '"assistant" may be'),
+        (line(system="a", customer="b"), 'no "user" key; it has system, customer'),
+        (line(user="a" * 500_001), "500,001 characters"),
         (line(user=["a"]), '"user" must be a string, not a list'),
         (line(user="a", state=[]), '"state" must be an object'),
-        (line(user="a", state={"a": ["b"]}), 'the value of "a" must be a string'),
+        (line(user="a", state={"a": [["b"]]}), 'the value of "a" must be a string'),
         (line(user="a", state={"a": "b", "A": "c"}), "given twice"),
         (line(user="a " * 5001), "5,001 words.*limit is 5,000"),
         (line(user="a," * 2501), "5,002 words"),
@@ -132,7 +156,9 @@ def test_labels_that_hold_only_changes(tmp_path):
         states("deltas")
 
 
-_keys = st.sampled_from(["turns", "user", "system", "state", "id", "spellings", "pin_jax", "a"])
+_keys = st.sampled_from(
+    ["turns", "user", "system", "state", "id", "spellings", "pin_jax", "a", "set", "schema", "bot"]
+)
 _json = st.recursive(
     st.none() | st.booleans() | st.integers() | st.text(max_size=4),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(_keys, inner, max_size=3),
@@ -149,4 +175,4 @@ def test_any_record_is_refused_or_survives_being_stored(turn, extra):
         assert str(error).startswith("here")
     else:
         stored = json.loads(json.dumps(own.as_record(dialogue)))
-        assert own.from_record(stored) == dialogue
+        assert own.from_record(stored, dialogue.schema) == dialogue

@@ -105,6 +105,19 @@ def test_a_plateau_reaches_the_step_and_an_early_stop_keeps_the_best_weights(tmp
     assert load_model(tmp_path).config.train.patience == 3
 
 
+def test_without_a_dev_split_the_last_checkpoint_is_kept_and_the_data_is_not_scored(tmp_path, capsys):
+    data = runs.corpus() / "train.jsonl"
+    assert train_with(FakeStep(), [], tmp_path, f"--config.data.path={data}", "--config.train.epochs=2") == 0
+    assert "on 62 dialogues with 0 for dev" in capsys.readouterr().err
+    assert runs.saved_steps(tmp_path) == [runs.progress(tmp_path).best_step] == [2 * STEPS_PER_EPOCH]
+    assert cli("evaluate", f"--model={tmp_path}", f"--data={data}") == 1
+    assert "nothing was set aside" in capsys.readouterr().err
+
+    other = (f"--config.data.path={data.with_name('dev.jsonl')}", f"--config.train.init_from={tmp_path}")
+    assert train_with(FakeStep(), [], tmp_path / "child", *other, "--config.train.epochs=1") == 0
+    assert load_model(tmp_path / "child").trained_on > load_model(tmp_path).trained_on
+
+
 def test_non_finite_gradients_are_counted_and_stop_a_run_that_keeps_having_them(tmp_path, capsys):
     assert train_with(FakeStep({2, *range(20, 99)}), [0.1], tmp_path) == 1
     assert "stopped at step 29: the last 10 gradients were not finite" in capsys.readouterr().err

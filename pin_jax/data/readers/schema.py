@@ -115,7 +115,9 @@ def schema_from(value: Any, place: str = "the schema", most_slots: int = MAX_SLO
 
 def schema_in(file: File, most_slots: int = MAX_SLOTS) -> Schema:
     values = [value for _, value in json_values(file)]
-    return schema_from(values[0] if len(values) == 1 else values, file.name, most_slots)
+    # A long list comes in pieces, and JSON Lines has a slot or a service on each line.
+    records = [record for value in values for record in (value if isinstance(value, list) else [value])]
+    return schema_from(values[0] if len(values) == 1 else records, file.name, most_slots)
 
 
 def read_schema(path: str | os.PathLike[str]) -> Schema:

@@ -3,8 +3,9 @@
 from typing import Any
 
 from pin_jax.data.dialogue import Dialogue, Turn
-from pin_jax.data.readers.values import dialogue_id, raw_state
-from pin_jax.data.text.multiwoz_labels import SLOTS, prepared_state, slot_name
+from pin_jax.data.readers.multiwoz_states import are_multiwoz, raw_state
+from pin_jax.data.readers.values import dialogue_id
+from pin_jax.data.text.multiwoz_labels import prepared_state
 
 
 def holds_multiwoz(records: list[Any]) -> bool:
@@ -16,7 +17,7 @@ def holds_multiwoz(records: list[Any]) -> bool:
         for belief in turn.get("belief_state", ())
         for slot, _ in belief["slots"]
     }
-    return any(slot_name(slot) in SLOTS for slot in slots) if slots else "domains" in records[0]
+    return are_multiwoz(slots) if slots else "domains" in records[0]
 
 
 def read(record: Any) -> Dialogue:

@@ -5,12 +5,14 @@ import functools
 from collections.abc import Iterable
 from typing import Any
 
-from pin_jax.data.dialogue import DONTCARE, NONE, State
+from pin_jax.data.dialogue import DONTCARE, NONE, State, Turn
 from pin_jax.data.sources.json_input import Decimal
 from pin_jax.data.text.multiwoz_labels import slot_name
 from pin_jax.data.text.plain import tidy
 from pin_jax.errors import UserError
 
+Accepted = Spellings = dict[str, list[str]]
+"""Slots with all the spellings of their values, or with all but the first."""
 _SPECIAL_VALUES = {
     NONE: NONE,
     **dict.fromkeys((DONTCARE, "dont care", "don't care", "don\u2019t care", "do not care"), DONTCARE),
@@ -68,7 +70,6 @@ def dialogue_id(record: dict[str, Any], key: str) -> str:
     return scalar_text(record.get(key), f'"{key}"')
 
 
-@functools.lru_cache(maxsize=1 << 16)
 def plain_value(value: str) -> str:
     """A value as labelled, less the spaces around it; `dontcare` and `none` have one spelling each."""
     seen = tidy(value)
@@ -84,6 +85,27 @@ def plain_state(pairs: Iterable[tuple[str, str]]) -> State:
     }
 
 
-def raw_state(pairs: Iterable[tuple[str, str]]) -> State:
-    """MultiWOZ's filled slots, with their values as the file has them."""
-    return {slot_name(slot): value for slot, value in pairs if value not in ("", "not mentioned")}
+def texts(value: Any, what: str) -> list[str]:
+    return [expect(text, str, f"{what}: each entry") for text in expect(value, list, what)]
+
+
+def accepted_values(value: Any, what: str) -> list[str]:
+    """The spellings of a label, which is one value or a list of them. An empty label has none."""
+    if type(value) is str:
+        return [plain] if (plain := plain_value(value)) else []
+    written = (plain_value(scalar_text(each, what)) for each in (value if type(value) is list else [value]))
+    return list(dict.fromkeys(filter(None, written)))
+
+
+def split_accepted(accepted: Accepted) -> tuple[State, Spellings]:
+    """The first spelling of each filled slot, and the others."""
+    state = {slot: values[0] for slot, values in accepted.items() if values}
+    return state, {slot: values[1:] for slot, values in accepted.items() if len(values) > 1}
+
+
+def plain_turn(user: str, system: str, labels: dict[str, Any]) -> Turn:
+    """A turn of a corpus other than MultiWOZ, whose labels may list spellings."""
+    state, spellings = split_accepted(
+        {slot_name(s): accepted_values(v, "a value") for s, v in labels.items()}
+    )
+    return Turn(user, system, state, spellings or None)

@@ -8,7 +8,9 @@ class Release:
     folder: str
     """Where the files are, on GitHub."""
     checksums: dict[str, str]
-    """Each file's git blob id (40 digits) or SHA-256 (64)."""
+    """Each file's git blob id (40 digits) or SHA-256 (64). It is empty where `digest` covers the file."""
+    digest: str = ""
+    """The SHA-256 of a line "blob-id path" for each file, in the order of the paths."""
 
 
 _MULTIWOZ = "budzianowski/multiwoz/raw/fe0c8e65cfcd8462bd33c86e35f21addc84ca82b/data"
@@ -57,6 +59,15 @@ RELEASES = {
     "multiwoz-2.4": Release(
         "smartyfh/MultiWOZ2.4/raw/6807c1d85f547fcaae10494d26991d2d37c90a63/data",
         {"MULTIWOZ2.4.zip": "e031162b461bddebc9c00ae83234387edde6d449"},
+    ),
+    "sgd": Release(
+        "google-research-datasets/dstc8-schema-guided-dialogue/raw/e852981ae34990f4358979625854259302feaa78",
+        {
+            f"{split}/{name}.json": ""
+            for split, count in (("train", 127), ("dev", 20), ("test", 34))
+            for name in ("schema", *(f"dialogues_{number:03}" for number in range(1, count + 1)))
+        },
+        "20a43606c4ce00bbcf1205b137be512a8bf04d06a6d7dd8ded02b028cd802163",
     ),
     "woz-2.0": Release(
         "nmrksic/neural-belief-tracker/raw/63b5933d867fd9dacc2bfadcc5f6be3a3ef8ee77/data/woz",

@@ -16,11 +16,21 @@ _TIMEOUT_SECONDS = 30
 logger = logging.getLogger(__name__)
 
 
+def _blob_id(content: bytes) -> str:
+    return hashlib.sha1(b"blob %d\0%b" % (len(content), content)).hexdigest()
+
+
+def list_digest(blob_ids: dict[str, str]) -> str:
+    return hashlib.sha256(
+        "".join(f"{blob_ids[path]} {path}\n" for path in sorted(blob_ids)).encode()
+    ).hexdigest()
+
+
 def matches(content: bytes, checksum: str) -> bool:
-    """Whether the bytes have this git blob id or SHA-256."""
+    """Whether the bytes have this git blob id or SHA-256, where one is given."""
     if len(checksum) == 40:
-        return hashlib.sha1(b"blob %d\0%b" % (len(content), content)).hexdigest() == checksum
-    return hashlib.sha256(content).hexdigest() == checksum
+        return _blob_id(content) == checksum
+    return not checksum or hashlib.sha256(content).hexdigest() == checksum
 
 
 def _download(address: str, checksum: str, target: Path) -> None:
@@ -49,4 +59,8 @@ def fetch(name: str) -> Path:
                 f"Get the file by hand and save it as {target}, or give the path of your own copy "
                 "of the corpus as data.path or --data."
             ) from None
+    if release.digest:
+        blob_ids = {file: _blob_id((folder / file).read_bytes()) for file in release.checksums}
+        if list_digest(blob_ids) != release.digest:
+            raise UserError(f"the files in {folder} do not match {name}'s checksum; delete that folder")
     return folder if len(release.checksums) > 1 else folder / next(iter(release.checksums))

@@ -2,26 +2,22 @@
 
 import functools
 import hashlib
-import logging
 import os
 import re
 import zipfile
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
-from pin_jax.data.sources.json_input import STDIN, File
+from pin_jax.data.sources.split_names import SPLITS, folder_split, is_data, named_splits, one_split
+from pin_jax.data.sources.text_input import STDIN, File
 from pin_jax.errors import UserError
 
-SPLITS = ("train", "dev", "test")
-_SPLIT_WORDS = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("dev", "val", "valid", "validate", "validation"), "dev"),
-    "test": "test",
-}
 _SPLIT_LISTS = {"vallistfile": "dev", "testlistfile": "test"}
 _WHOLE_CORPUS = ("data.json", "dialogues.json")
-_DATA_FILE = re.compile(r"\.(json|jsonl|ndjson)(\.gz)?$", re.IGNORECASE)
-_MAX_DEPTH = 3
+_SCHEMA = "schema.json"
+_UNREADABLE = re.compile(r"\.(parquet|arrow|xlsx?|ods|zip|bz2|xz|zst)$", re.IGNORECASE)
+_MAX_ENTRIES = 200_000
 
 Listing = dict[PurePosixPath, File]
 
@@ -37,37 +33,52 @@ class Source:
     """False for a pipe."""
     schemas: dict[str, File] = field(default_factory=dict)
     """The `schema.json` that describes a data file, by that file's name."""
+    unread: tuple[str, ...] = ()
+    """The other files of the folder or archive that may hold data."""
+
+    @property
+    def lacks_test_list(self) -> bool:
+        """Whether this is a file named as MultiWOZ's whole release, with nothing to say what is for test."""
+        return "test" not in self.id_lists and _stem(PurePosixPath(self.files[0][1].name)) == "data"
 
     def digest(self) -> str:
         """A hash of the files' bytes and roles, which costs no parsing."""
-        digest = hashlib.sha256()
+        digest = hashlib.sha256(bytes(self.lacks_test_list))
         schemas = [("schema", file) for file in dict.fromkeys(self.schemas.values())]
-        for split, file in (*self.files, *self.id_lists.items(), *schemas):
+        for role, file in (*self.files, *self.id_lists.items(), *schemas):
             with file.stream() as stream:
-                digest.update(split.encode() + hashlib.file_digest(stream, "sha256").digest())
+                digest.update(role.encode() + hashlib.file_digest(stream, "sha256").digest())
         return digest.hexdigest()
+
+
+def listed(paths: Iterable[object], most: int = 20) -> str:
+    names = list(map(str, paths))
+    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
 
 
 def _stem(path: PurePosixPath) -> str:
     return path.name.lower().partition(".")[0]
 
 
-def _named_split(path: PurePosixPath) -> str | None:
-    splits = {_SPLIT_WORDS[word] for word in re.findall("[a-z]+", path.name.lower()) if word in _SPLIT_WORDS}
-    return splits.pop() if len(splits) == 1 else None
+def _is_hidden(name: str) -> bool:
+    return name.startswith((".", "__MACOSX", "~$"))
 
 
-def _is_hidden(path: PurePosixPath) -> bool:
-    return any(part.startswith((".", "__MACOSX")) for part in path.parts)
+def _list_folder(folder: Path) -> Listing:
+    def refuse(error: OSError) -> None:
+        # Without access to a folder that is no split, such as `lost+found`, no data is lost.
+        if any(map(folder_split, Path(error.filename).relative_to(folder).parts)):
+            raise UserError(f"{error.filename}: cannot be read: {error.strerror}")
 
-
-def _list_folder(folder: Path, depth: int = _MAX_DEPTH) -> Listing:
-    listing = {}
-    for parent, folders, names in os.walk(folder, followlinks=True):
+    listing: Listing = {}
+    for count, (parent, folders, names) in enumerate(os.walk(folder, onerror=refuse, followlinks=True)):
+        here = Path(parent).resolve()
+        # A link to a folder above would never end.
+        folders[:] = [f for f in folders if not (_is_hidden(f) or here.is_relative_to((here / f).resolve()))]
         inside = PurePosixPath(Path(parent).relative_to(folder).as_posix())
-        if len(inside.parts) >= depth or _is_hidden(inside):
-            folders.clear()
-        listing.update({inside / name: File.at(Path(parent, name)) for name in names})
+        listing.update({inside / name: File.at(Path(parent, name)) for name in names if not _is_hidden(name)})
+        if count + len(listing) > _MAX_ENTRIES:
+            raise UserError(f"{folder}: holds over {_MAX_ENTRIES:,} files; give the corpus's own folder")
     return listing
 
 
@@ -78,91 +89,76 @@ def _list_archive(path: Path) -> Listing:
         raise UserError(f"{path}: a broken or incomplete zip archive ({error})") from None
     if any(member.flag_bits & 1 for member in archive.infolist()):
         raise UserError(f"{path}: the archive is encrypted; unpack it and give the folder")
+    if {"[Content_Types].xml", "content.xml"} & set(archive.namelist()):
+        raise UserError(f"{path}: a spreadsheet program's own file; save the sheet as CSV, in UTF-8")
+    members = {PurePosixPath(member.filename): member for member in archive.infolist() if not member.is_dir()}
     return {
-        PurePosixPath(member.filename): File(
-            f"{path}/{member.filename}", functools.partial(archive.open, member)
-        )
-        for member in archive.infolist()
-        if not member.is_dir()
+        inside: File(f"{path}/{member.filename}", functools.partial(archive.open, member))
+        for inside, member in members.items()
+        if not any(map(_is_hidden, inside.parts))
     }
 
 
 def _id_lists(listing: Listing, folder: PurePosixPath) -> dict[str, File]:
-    paths = sorted(path for path in listing if path.parent == folder and _stem(path) in _SPLIT_LISTS)
+    paths = sorted(path for path in listing if _stem(path) in _SPLIT_LISTS and path.parent == folder)
     return {_SPLIT_LISTS[_stem(path)]: listing[path] for path in paths}
 
 
-def _one_file(split: str, paths: list[PurePosixPath], source: str) -> PurePosixPath:
-    """Of several files that name one split: `train.jsonl` itself, or else WOZ 2.0's English."""
-    plain = [path for path in paths if _DATA_FILE.sub("", path.name.lower()) in _SPLIT_WORDS]
-    english = [path for path in paths if _stem(path).endswith("_en")]
-    chosen = plain or english or paths
-    if len(chosen) > 1:
-        raise UserError(
-            f"{source}: {' and '.join(map(str, chosen[:2]))} are both the {split} split; keep one"
-        )
-    if len(paths) > 1:
-        logging.getLogger(__name__).info("%s: reading %s as the %s split", source, chosen[0], split)
-    return chosen[0]
-
-
 def _corpus_in(
-    folder: PurePosixPath, data: list[PurePosixPath], listing: Listing, source: str
+    folder: PurePosixPath, below: list[PurePosixPath], listing: Listing, source: str
 ) -> Source | None:
-    here = [path for path in data if path.parent == folder]
+    here = [path for path in below if path.parent == folder]
     whole = [path for path in here if path.name.lower().removesuffix(".gz") in _WHOLE_CORPUS]
-    id_lists = _id_lists(listing, folder)
-    files = []
+    id_lists = _id_lists(listing, folder) if whole else {}
     # MultiWOZ's `train_db.json` is a timetable, and its `data.json` holds every split.
-    if not (whole and id_lists):
-        for split in SPLITS:
-            if named := [path for path in here if _named_split(path) == split and "_db." not in path.name]:
-                files.append((split, listing[_one_file(split, named, source)]))
-            else:
-                parts = [p for p in data if p.parent.parent == folder != p.parent]
-                files += [
-                    (split, listing[p]) for p in parts if _SPLIT_WORDS.get(p.parent.name.lower()) == split
-                ]
+    splits = named_splits([path for path in here if "_db." not in path.name])
+    splits |= {path: folder_split(path.parts[len(folder.parts)]) for path in below if path.parent != folder}
+    files = [
+        (split, listing[path])
+        for split in ([] if id_lists else SPLITS)
+        for path in one_split(split, [path for path in splits if splits[path] == split], folder, source)
+    ]
     if files:
         return Source(files)
     return Source([("train", listing[whole[0]])], id_lists) if whole else None
 
 
-def _choose(listing: Listing, source: str) -> Source:
+def _choose(data: list[PurePosixPath], listing: Listing, source: str) -> Source:
     """The corpus that lies nearest the top of a folder or archive."""
-    data = sorted(
-        path
-        for path in listing
-        if _DATA_FILE.search(path.name)
-        and not _is_hidden(path)
-        and _stem(path) not in (*_SPLIT_LISTS, "schema")
-    )
-    folders = sorted({folder for path in data for folder in path.parents})
-    for depth in range(_MAX_DEPTH + 1):
-        level = [folder for folder in folders if len(folder.parts) == depth]
-        found = {folder: corpus for folder in level if (corpus := _corpus_in(folder, data, listing, source))}
+    below: dict[PurePosixPath, list[PurePosixPath]] = {}
+    for path in data:
+        for folder in path.parents:
+            below.setdefault(folder, []).append(path)
+    for depth in sorted({len(folder.parts) for folder in below}):
+        level = {folder: paths for folder, paths in below.items() if len(folder.parts) == depth}
+        found = {f: corpus for f, paths in level.items() if (corpus := _corpus_in(f, paths, listing, source))}
         if len(found) > 1:
-            raise UserError(
-                f"{source} holds several corpora ({', '.join(map(str, found))}); give one of them"
-            )
+            raise UserError(f"{source} holds several corpora ({listed(found)}); give one of them")
         if found:
             return found.popitem()[1]
-    if len(data) == 1:
-        return Source([("train", listing[data[0]])])
+    try:
+        if data:
+            split = folder_split(Path(source).name) or "train"
+            return Source([(split, listing[path]) for path in one_split(split, data, None, source)])
+    except UserError:
+        pass
     raise UserError(
         f"{source}: no corpus here; give one file, or name them train.jsonl, dev.jsonl and test.jsonl"
+        + f" (it holds {listed(data)})" * bool(data)
     )
 
 
-def _with_schemas(source: Source, listing: Listing) -> Source:
-    """A `schema.json` describes the data files beside it, and those in the folders below."""
-    paths = {file.name: path for path, file in listing.items()}
+def _among(listing: Listing, source: str) -> Source:
+    data = sorted(path for path in listing if is_data(path) and _stem(path) not in (*_SPLIT_LISTS, "schema"))
+    corpus = _choose(data, listing, source)
+    read = {file for _, file in corpus.files}
     schemas = {}
-    for _, file in source.files:
-        above = (folder / "schema.json" for folder in paths[file.name].parents)
-        if nearest := next((listing[path] for path in above if path in listing), None):
-            schemas[file.name] = nearest
-    return replace(source, schemas=schemas)
+    for path in (path for path in data if listing[path] in read):
+        # A schema describes the data files beside it, and those in the folders below.
+        if above := [listing[folder / _SCHEMA] for folder in path.parents if folder / _SCHEMA in listing]:
+            schemas[listing[path].name] = above[0]
+    others = [*data, *sorted(path for path in listing if _UNREADABLE.search(path.name))]
+    return replace(corpus, schemas=schemas, unread=tuple(str(p) for p in others if listing[p] not in read))
 
 
 def _is_archive(path: Path) -> bool:
@@ -178,17 +174,17 @@ def find_files(source: str) -> Source:
     if source == STDIN:
         return Source([("train", File.at(source))], rereadable=False)
     path = Path(source).expanduser()
-    if path.is_dir() or _is_archive(path):
-        listing = _list_folder(path) if path.is_dir() else _list_archive(path)
-        return _with_schemas(_choose(listing, source), listing)
+    if path.is_dir():
+        return _among(_list_folder(path), source)
+    if _is_archive(path):
+        return _among(_list_archive(path), source)
     name = PurePosixPath(path.name)
-    beside = _list_folder(path.parent, depth=0) if _stem(name) == "data" else {}
-    split = _named_split(name) or _SPLIT_WORDS.get(path.parent.name)
+    beside = path.parent.glob("*") if _stem(name) == "data" else ()
+    id_lists = _id_lists({PurePosixPath(other.name): File.at(other) for other in beside}, name.parent)
+    split = named_splits([name])[name] or folder_split(path.parent.name)
     # A file that is named as a part of a corpus lies in a data folder.
-    schema = path.with_name("schema.json")
+    schema = path.with_name(_SCHEMA)
     is_described = (split or name.name.startswith("dialogues_")) and schema.is_file()
     schemas = {source: File.at(schema)} if is_described else {}
-    id_lists = _id_lists(beside, name.parent)
-    return Source(
-        [("train" if id_lists else split or "train", File.at(source))], id_lists, path.is_file(), schemas
-    )
+    files = [("train" if id_lists else split or "train", File.at(source))]
+    return Source(files, id_lists, path.is_file(), schemas)

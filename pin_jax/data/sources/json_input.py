@@ -1,63 +1,21 @@
-"""JSON and JSON Lines from a file, an archive's member or a pipe, with errors that name the line."""
+"""JSON documents, JSON Lines and any other stream of JSON values, with errors that name the line."""
 
-import contextlib
-import gzip
-import io
-import itertools
 import json
-import sys
-import zipfile
-import zlib
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from pathlib import Path
+import re
+from collections.abc import Iterator
 from typing import Any, Self
 
+from pin_jax.data.limits import MAX_RECORD_CHARACTERS
+from pin_jax.data.sources.text_input import BLOCK, STDIN, File, Text, too_long
 from pin_jax.errors import UserError
 
-STDIN = "-"
+__all__ = ["STDIN", "Decimal", "File", "json_values", "parse", "values_in"]
 
-
-@dataclass(frozen=True)
-class File:
-    """Bytes to be read, and what messages call them."""
-
-    name: str
-    open: Callable[[], Any]
-
-    @classmethod
-    def at(cls, path: str | Path) -> Self:
-        if path == STDIN:
-            return cls("standard input", lambda: contextlib.nullcontext(sys.stdin.buffer))
-        return cls(str(path), lambda: Path(path).expanduser().open("rb"))
-
-    @contextlib.contextmanager
-    def stream(self) -> Iterator[Any]:
-        try:
-            with self.open() as stream:
-                yield stream
-        except (OSError, EOFError, zlib.error, zipfile.BadZipFile, NotImplementedError) as error:
-            raise UserError(
-                f"{self.name}: cannot be read: {getattr(error, 'strerror', None) or error}"
-            ) from None
-
-    @contextlib.contextmanager
-    def unzipped(self) -> Iterator[Any]:
-        with self.stream() as stream:
-            buffered = stream if hasattr(stream, "peek") else io.BufferedReader(stream)
-            yield gzip.GzipFile(fileobj=buffered) if buffered.peek(2)[:2] == b"\x1f\x8b" else buffered
-
-    def text(self) -> str:
-        with self.unzipped() as stream:
-            return _decode(stream.read(), self.name, 1)
-
-
-def _decode(content: bytes, name: str, first_line: int) -> str:
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = first_line + error.object.count(b"\n", 0, error.start)
-        raise UserError(f"{name}, line {line}: not UTF-8 text; save the file as UTF-8") from None
+_PIECE = 8 * BLOCK
+_SPACE = re.compile(r"\s*")
+# Joined files have byte-order marks inside them, and lines copied from a list end in commas.
+_GAP = re.compile(r"[\s,\ufeff]*")
+_LONGEST_TOKEN = len(r"\ud83d\ude00")
 
 
 class Decimal(float):
@@ -75,37 +33,135 @@ class Decimal(float):
 _DECODER = json.JSONDecoder(parse_float=Decimal, parse_constant=lambda _: None)
 
 
-def _parse(text: str, name: str, first_line: int) -> Any:
+def _cause(error: Exception) -> str:
+    return error.msg.removesuffix(" at") if isinstance(error, json.JSONDecodeError) else str(error)
+
+
+def parse(text: str, what: str) -> Any:
+    """The value of a short text, such as a spreadsheet's cell."""
     try:
-        return _DECODER.decode(text.rstrip())
-    except json.JSONDecodeError as error:
-        line, cause = first_line + error.lineno - 1, error.msg.removesuffix(" at")
-        raise UserError(f"{name}, line {line}: broken JSON: {cause} at column {error.colno}") from None
+        return _DECODER.decode(text)
     except (RecursionError, ValueError) as error:
-        raise UserError(f"{name}, line {first_line}: broken JSON: {error}") from None
+        raise UserError(f"{what} is not JSON ({_cause(error)}): {text[:40]!r}") from None
 
 
-def _filled_lines(stream: Iterable[bytes], name: str) -> Iterator[tuple[int, str]]:
-    for number, content in enumerate(stream, 1):
-        if (line := _decode(content, name, number)) and not line.isspace():
-            yield number, line
+class _TooLong(Exception):
+    pass
+
+
+class _Scanner:
+    """Holds only the text of the value that it is parsing."""
+
+    def __init__(self, text: Text) -> None:
+        self._text, self._buffer, self._at = text, "", 0
+        self._line, self._counted, self._column = 1, 0, 0
+
+    @property
+    def line(self) -> int:
+        self._line += self._buffer.count("\n", self._counted, self._at)
+        self._counted = self._at
+        return self._line
+
+    def _column_of(self, position: int) -> int:
+        start = self._buffer.rfind("\n", 0, position) + 1
+        return position - start + (0 if start else self._column)
+
+    def _read_more(self) -> bool:
+        pending = len(self._buffer) - self._at
+        # A value is parsed again from its start, so the buffer grows fast.
+        block = self._text.read(max(BLOCK, min(7 * pending, MAX_RECORD_CHARACTERS - pending)))
+        if block:
+            self._line, self._column = self.line, self._column_of(self._at)
+            self._buffer, self._at, self._counted = self._buffer[self._at :] + block, 0, 0
+        return bool(block)
+
+    def peek(self, skip: re.Pattern[str] = _SPACE) -> str:
+        """The next character that counts, or none at the end."""
+        while True:
+            self._at = skip.match(self._buffer, self._at).end()  # type: ignore[union-attr]
+            if self._at < len(self._buffer) or not self._read_more():
+                return self._buffer[self._at : self._at + 1]
+
+    def _broken(self, cause: str, position: int) -> UserError:
+        line = self.line + self._buffer.count("\n", self._at, position)
+        column, found = self._column_of(position) + 1, self._buffer[position : position + 1]
+        # A line of JSON Lines that is cut short shows only where the next one starts.
+        if line > self.line and (not found or (found == "{" and column == 1)):
+            where = f"line {line}" if found else "the end of the file"
+            line, cause = self.line, f"what starts here is not closed ({cause} at {where})"
+        else:
+            cause = f"{cause} at column {column}"
+        return UserError(f"{self._text.name}, line {line}: broken JSON: {cause}")
+
+    def take(self, characters: str) -> str:
+        if not (found := self.peek()) or found not in characters:
+            raise self._broken(f"Expecting {' or '.join(map(repr, characters))}", self._at)
+        self._at += 1
+        return found
+
+    def value(self) -> tuple[Any, int]:
+        """The next value, and its length."""
+        self.peek()
+        while True:
+            try:
+                value, end = _DECODER.raw_decode(self._buffer, self._at)
+            except json.JSONDecodeError as error:
+                rest = self._buffer[error.pos : error.pos + _LONGEST_TOKEN + 1]
+                is_cut = "Unterminated" in error.msg or (len(rest) <= _LONGEST_TOKEN and "\n" not in rest)
+                if is_cut and len(self._buffer) - self._at >= MAX_RECORD_CHARACTERS:
+                    raise _TooLong from None
+                if not (is_cut and self._read_more()):
+                    raise self._broken(_cause(error), error.pos) from None
+            except (RecursionError, ValueError) as error:
+                raise self._broken(_cause(error), self._at) from None
+            else:
+                length, self._at = end - self._at, end
+                return value, length
+
+    def pieces(self) -> Iterator[Any]:
+        """A list or an object as one or more smaller ones, so that a corpus is never in memory whole."""
+        kind, closing = (list, "]") if self.take("[{") == "[" else (dict, "}")
+        entries, size = [], 0
+        while self.peek() != closing:
+            if size > _PIECE:
+                yield kind(entries)
+                entries, size = [], 0
+            entry, length = self.value()
+            if kind is dict:
+                self.take(":")
+                member, length = self.value()
+                entry = (str(entry), member)
+            entries.append(entry)
+            size += length
+            if self.peek() != closing:
+                self.take(f",{closing}")
+        self.take(closing)
+        yield kind(entries)
+
+
+def values_in(text: Text) -> Iterator[tuple[str, Any]]:
+    """Each value with its place, lazily. A very long list or object comes in pieces that share a place."""
+    scanner, is_first = _Scanner(text), True
+    while opening := scanner.peek(_GAP):
+        start = scanner.line
+        place = f"{text.name}, line {start}"
+        try:
+            if opening != "[":
+                try:
+                    value, _ = scanner.value()
+                except _TooLong:
+                    if opening != "{":
+                        raise
+                else:
+                    yield text.name if is_first and scanner.line > start else place, value
+                    continue
+            yield from ((text.name if is_first else place, piece) for piece in scanner.pieces())
+        except _TooLong:
+            raise too_long(f"{text.name}, line {scanner.line}", "a dialogue") from None
+        finally:
+            is_first = False
 
 
 def json_values(file: File) -> Iterator[tuple[str, Any]]:
-    """Each value with its place: one for a JSON document, and one a line, lazily, for JSON Lines."""
-    with file.unzipped() as stream:
-        lines = _filled_lines(stream, file.name)
-        head = list(itertools.islice(lines, 1))
-        first = head[0][1].strip() if head else ""
-        # A document opens a bracket that its first line leaves open. So does a broken first line of
-        # JSON Lines, but there the next line opens another object.
-        if first.startswith(("{", "[")) and not first.endswith("}" if first[0] == "{" else "]"):
-            head += itertools.islice(lines, 1)
-            (start, opening), (number, following) = head[0], head[-1]
-            if len(head) > 1 and (first[0] == "[" or not following.startswith("{")):
-                text = opening + "\n" * (number - start - 1) + following
-                text += _decode(stream.read(), file.name, number + 1)
-                yield file.name, _parse(text, file.name, start)
-                return
-        for number, line in itertools.chain(head, lines):
-            yield f"{file.name}, line {number}", _parse(line, file.name, number)
+    with file.text() as text:
+        yield from values_in(text)
