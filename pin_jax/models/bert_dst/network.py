@@ -9,9 +9,7 @@ from ml_collections import FrozenConfigDict
 from pin_jax.models.bert_dst.labels import CLASSES, CLEAR, SPAN
 from pin_jax.models.dropout import dropout
 from pin_jax.models.interface import Block
-from pin_jax.models.transformer.encoder import Bert, Shape, weight_init
-
-_NEVER = -1e30
+from pin_jax.models.transformer.encoder import NEVER, Bert, Shape, weight_init
 
 
 class Reader(nn.Module):
@@ -75,8 +73,8 @@ class Network(nn.Module):
             classes, bounds = (array[:, 0] for array in logits)
         classes, bounds = classes.swapaxes(0, 1), bounds.swapaxes(0, 1)
         if not self.clears:
-            classes = classes.at[..., CLEAR].set(_NEVER)
-        bounds = jnp.where(block["edges"].reshape(-1, 1, 2), bounds, _NEVER)
+            classes = classes.at[..., CLEAR].set(NEVER)
+        bounds = jnp.where(block["edges"].reshape(-1, 1, 2), bounds, NEVER)
         # Padding has the place after the last.
         places, count = block["places"].ravel(), len(classes) + 1
         bounds -= jax.ops.segment_max(jax.lax.stop_gradient(bounds), places, count)[places]

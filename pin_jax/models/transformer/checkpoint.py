@@ -1,4 +1,4 @@
-"""Reads a BERT checkpoint from a folder or from the Hugging Face hub."""
+"""Reads a BERT, RoBERTa or XLM-R checkpoint from a folder or from the Hugging Face hub."""
 
 import dataclasses
 import json
@@ -12,10 +12,14 @@ from flax import traverse_util
 from pin_jax.errors import UserError
 from pin_jax.models.interface import Params
 from pin_jax.models.transformer.encoder import ACTIVATIONS, Shape
+from pin_jax.models.transformer.tokenizer import SPECIAL_PIECES, Tokenizer
 from pin_jax.runtime.folders import reported
 
-SPECIAL_PIECES = ("[CLS]", "[SEP]", "[UNK]")
-_ADVICE = "set model.encoder to a BERT, such as google-bert/bert-base-uncased, or to a folder that holds one"
+_ADVICE = (
+    "set model.encoder to a BERT, RoBERTa or XLM-R, such as google-bert/bert-base-uncased, "
+    "or to a folder that holds one"
+)
+_KINDS = ("bert", "roberta", "xlm-roberta")
 _WEIGHTS_FILE = "model.safetensors"
 _LEAST_WINDOW = 16
 _NAMES = {
@@ -64,10 +68,14 @@ def _shape(encoder: str) -> Shape:
         config = json.loads(file.read_bytes())
         # Google's first checkpoints name no type.
         kind = config.get("model_type", "bert" if "type_vocab_size" in config else "unknown")
-        if kind != "bert":
+        if kind not in _KINDS:
             raise UserError(f"{encoder} is not a BERT: its model type is {kind}; {_ADVICE}")
         usual = dataclasses.asdict(Shape())
         shape = Shape(**{name: type(value)(config.get(name, value)) for name, value in usual.items()})
+        if kind != "bert":
+            # RoBERTa counts positions from just after the id of its padding.
+            positions = shape.max_position_embeddings - config.get("pad_token_id", 1) - 1
+            shape = dataclasses.replace(shape, max_position_embeddings=positions)
     unsupported = {
         "relative positions": config.get("position_embedding_type", "absolute") != "absolute",
         "causal attention": config.get("is_decoder"),
@@ -81,33 +89,47 @@ def _shape(encoder: str) -> Shape:
     return shape
 
 
-def _vocabulary(encoder: str, size: int) -> list[str]:
-    file = _file(encoder, "vocab.txt", "tokenizer.json")
+def _tokenizer_settings(encoder: str) -> dict[str, Any]:
+    """Those of `tokenizer_config.json`, which many checkpoints lack."""
+    file = _file(encoder, "tokenizer_config.json", "config.json")
     with reported(f"{file} is damaged"):
-        text = file.read_text("utf-8-sig")
-        if file.name == "vocab.txt":
-            pieces = text.rstrip("\n").split("\n")
-        else:
-            ids = json.loads(text)["model"]["vocab"]
-            pieces = sorted(ids, key=ids.get)
-    if len(pieces) > size or not set(SPECIAL_PIECES) <= set(pieces):
+        return dict(json.loads(file.read_bytes()))
+
+
+def _word_pieces(file: Path, settings: dict[str, Any]) -> dict[str, Any]:
+    pieces = file.read_text("utf-8-sig").rstrip("\n").split("\n")
+    if not set(SPECIAL_PIECES) <= set(pieces):
         raise UserError(f"{file} is not the WordPiece vocabulary of this BERT; {_ADVICE}")
-    return pieces
+    # Where no setting says how the text was prepared, the vocabulary shows it.
+    letters = set("".join(piece for piece in pieces if not piece.startswith("[")))
+    lowercase = settings.get("do_lower_case", letters.isdisjoint("AEIOU"))
+    strip_accents = settings.get("strip_accents")
+    if strip_accents is None:
+        strip_accents = lowercase and ("do_lower_case" in settings or letters.isdisjoint("áäçéñóöü"))
+    return {"pieces": pieces, "lowercase": lowercase, "strip_accents": strip_accents}
+
+
+def _whole_tokenizer(file: Path, settings: dict[str, Any]) -> dict[str, Any]:
+    tokenizer = json.loads(file.read_bytes())
+    normalizer = tokenizer.get("normalizer") or {}
+    # As in the transformers library, the settings win over the tokenizer's own file.
+    if normalizer.get("type") == "BertNormalizer":
+        normalizer["lowercase"] = settings.get("do_lower_case", normalizer["lowercase"])
+        normalizer["strip_accents"] = settings.get("strip_accents", normalizer["strip_accents"])
+    return {"tokenizer": tokenizer}
 
 
 def describe(encoder: str) -> dict[str, Any]:
     """All of a checkpoint but its weights, as JSON values."""
-    shape = _shape(encoder)
-    pieces = _vocabulary(encoder, shape.vocab_size)
-    # Many checkpoints have no tokenizer settings, but a vocabulary shows how its text was prepared.
-    letters = set("".join(piece for piece in pieces if not piece.startswith("[")))
-    lowercase = letters.isdisjoint("AEIOU")
-    return {
-        "shape": dataclasses.asdict(shape),
-        "pieces": pieces,
-        "lowercase": lowercase,
-        "strip_accents": lowercase and letters.isdisjoint("áäçéñóöü"),
-    }
+    shape, file = _shape(encoder), _file(encoder, "tokenizer.json", "vocab.txt")
+    read = _word_pieces if file.name == "vocab.txt" else _whole_tokenizer
+    with reported(f"{file} is damaged"):
+        described = {"shape": dataclasses.asdict(shape)} | read(file, _tokenizer_settings(encoder))
+        if Tokenizer(described).size > shape.vocab_size:
+            raise UserError(
+                f"{file} is not the vocabulary of this encoder, which has fewer pieces; {_ADVICE}"
+            )
+    return described
 
 
 def with_weights(fresh: Params, encoder: str) -> Params:
@@ -117,7 +139,9 @@ def with_weights(fresh: Params, encoder: str) -> Params:
     file = _file(encoder, _WEIGHTS_FILE)
     with reported(f"{file} is damaged, or does not fit its config.json"):
         stored = {
-            name.removeprefix("bert.").replace(".gamma", ".weight").replace(".beta", ".bias"): array
+            re.sub(r"^(bert|roberta)\.", "", name)
+            .replace(".gamma", ".weight")
+            .replace(".beta", ".bias"): array
             for name, array in load_file(file).items()
         }
 
@@ -137,6 +161,8 @@ def with_weights(fresh: Params, encoder: str) -> Params:
             if part == "weight" and array.shape[1] > array.shape[2]:
                 array = array.mT
             array = array if path[0] == "layers" else array[0]
+            if module == "positions":
+                array = array[-fresh.shape[-2] :]
             return np.ascontiguousarray(np.broadcast_to(array, fresh.shape), np.float32)
 
         return traverse_util.path_aware_map(loaded, fresh)

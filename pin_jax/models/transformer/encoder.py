@@ -1,5 +1,6 @@
 """BERT (Devlin et al., 2019) on rows that each hold several sequences."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -7,7 +8,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jax.ad_checkpoint import checkpoint_name
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Float, Int
 
 from pin_jax.models.dropout import dropout
 from pin_jax.models.matmul import matmul
@@ -19,6 +20,9 @@ ACTIVATIONS = {
     "gelu_pytorch_tanh": nn.gelu,
     "relu": nn.relu,
 }
+NEVER = -1e30
+"""The logit of what cannot be."""
+_EMBEDDINGS = ("pieces", "segments", "positions")
 _KEPT = "product"
 """The backward pass keeps these, and computes the rest of a layer again."""
 weight_init = nn.initializers.normal(0.02)
@@ -54,13 +58,29 @@ class Linear(nn.Module):
         return checkpoint_name(matmul(f"ti,{axes}->to", x, weight, self.dtype), _KEPT) + bias
 
 
+Attention = Callable[[Float[Array, "tokens 3 heads size"], Array | None], Float[Array, "tokens heads size"]]
+"""From each token's query, key and value, and a key for dropout, to what the token reads."""
+
+
+def attended(
+    queries: Array, keys: Array, values: Array, bias: Array, rate: float, key: Array | None
+) -> Array:
+    """Scaled dot-product attention over arrays of [..., head, token, size]."""
+    # These two are a thirtieth of the arithmetic, and casting their operands costs what it saves.
+    scores = jnp.einsum("...qd,...kd->...qk", queries * queries.shape[-1] ** -0.5, keys)
+    return jnp.einsum("...qk,...kd->...qd", dropout(nn.softmax(scores + bias), rate, key), values)
+
+
 class Layer(nn.Module):
+    """`attention` decides which tokens see which."""
+
     shape: Shape
     dtype: str
+    attention: Attention
 
     @nn.compact
     def __call__(
-        self, x: Float[Array, "tokens hidden"], key: Array | None, visible: Bool[Array, "rows 1 width width"]
+        self, x: Float[Array, "tokens hidden"], key: Array | None
     ) -> tuple[Float[Array, "tokens hidden"], None]:
         shape, hidden = self.shape, self.shape.hidden_size
         draws = [None] * 3 if key is None else list(jax.random.split(key, 3))
@@ -71,18 +91,19 @@ class Layer(nn.Module):
             return nn.LayerNorm(shape.layer_norm_eps, name=f"{name}_norm")(x + change)
 
         with jax.named_scope("attention"):
-            by_head = (len(visible), visible.shape[-1], 3, shape.num_attention_heads, -1)
-            parts = linear(3 * hidden, name="attention")(x).reshape(by_head)
-            queries, keys, values = (part.swapaxes(1, 2) for part in jnp.unstack(parts, axis=2))
-            # These two are a thirtieth of the arithmetic, and casting their operands costs what it saves.
-            scores = jnp.einsum("rhqd,rhkd->rhqk", queries * queries.shape[-1] ** -0.5, keys)
-            weights = nn.softmax(jnp.where(visible, scores, -1e30))
-            weights = dropout(weights, shape.attention_probs_dropout_prob, draws[0])
-            context = jnp.einsum("rhqk,rhkd->rhqd", weights, values)
-            x = added("attended", x, context.swapaxes(1, 2).reshape(x.shape), draws[1])
+            parts = linear(3 * hidden, name="attention")(x).reshape(len(x), 3, shape.num_attention_heads, -1)
+            x = added("attended", x, self.attention(parts, draws[0]).reshape(x.shape), draws[1])
         with jax.named_scope("feed_forward"):
             inner = ACTIVATIONS[shape.hidden_act](linear(shape.intermediate_size, name="inner")(x))
             return added("outer", x, inner, draws[2]), None
+
+
+def embedded(tables: Mapping[str, Array], ids: Mapping[str, Array]) -> Float[Array, "tokens hidden"]:
+    """The sum of each token's embeddings of its piece, its segment and its position."""
+    piece, segment, position = (
+        jnp.take(tables[name], ids[name].ravel(), axis=0, mode="clip") for name in _EMBEDDINGS
+    )
+    return piece + segment + position
 
 
 class Bert(nn.Module):
@@ -104,15 +125,12 @@ class Bert(nn.Module):
         """Each token's vector, row after row, and the pooled vector of the tokens at `firsts`."""
         shape = self.shape
 
-        def embedded(name: str, size: int, ids: Array) -> Array:
-            table = self.param(name, weight_init, (size, shape.hidden_size))
-            return jnp.take(table, ids.ravel(), axis=0, mode="clip")
-
-        x = (
-            embedded("pieces", shape.vocab_size, pieces)
-            + embedded("segments", shape.type_vocab_size, segments)
-            + embedded("positions", shape.max_position_embeddings, positions)
-        )
+        sizes = (shape.vocab_size, shape.type_vocab_size, shape.max_position_embeddings)
+        tables = {
+            name: self.param(name, weight_init, (size, shape.hidden_size))
+            for name, size in zip(_EMBEDDINGS, sizes, strict=True)
+        }
+        x = embedded(tables, {"pieces": pieces, "segments": segments, "positions": positions})
         keys = None
         if key is not None:
             key, layers_key = jax.random.split(key)
@@ -122,9 +140,16 @@ class Bert(nn.Module):
             nn.remat(Layer, prevent_cse=False, policy=jax.checkpoint_policies.save_only_these_names(_KEPT)),
             variable_axes={"params": 0},
             split_rngs={"params": True},
-            in_axes=(0, nn.broadcast),
             length=shape.num_hidden_layers,
         )
-        visible = sequences[:, None, :, None] == sequences[:, None, None, :]
-        x, _ = layers(shape, self.dtype, name="layers")(x, keys, visible)
+        bias = jnp.where(sequences[:, None, :, None] == sequences[:, None, None, :], 0, NEVER)
+
+        def attention(parts: Array, key: Array | None) -> Array:
+            by_row = parts.reshape(*pieces.shape, *parts.shape[1:])
+            queries, keys, values = (part.swapaxes(1, 2) for part in jnp.unstack(by_row, axis=2))
+            return attended(queries, keys, values, bias, shape.attention_probs_dropout_prob, key).swapaxes(
+                1, 2
+            )
+
+        x, _ = layers(shape, self.dtype, attention, name="layers")(x, keys)
         return x, jnp.tanh(Linear(shape.hidden_size, self.dtype, name="pooler")(x[firsts]))

@@ -73,11 +73,11 @@ def refusal(encoder, tmp_path, capsys):
 @pytest.mark.parametrize(
     ("config", "damage", "message"),
     [
-        ({"model_type": "roberta"}, None, "is not a BERT: its model type is roberta; set model.encoder"),
+        ({"model_type": "gpt2"}, None, "is not a BERT: its model type is gpt2; set model.encoder"),
         ({"position_embedding_type": "relative_key"}, None, "has relative positions"),
         ({"intermediate_size": 50}, None, "does not fit its config.json"),
         ({"num_attention_heads": 5}, None, "sizes that do not fit"),
-        ({"vocab_size": 5}, None, "is not the WordPiece vocabulary"),
+        ({"vocab_size": 5}, None, "is not the vocabulary of this encoder"),
         ({}, lambda folder: (folder / "model.safetensors").unlink(), "has no model.safetensors"),
         ({}, lambda folder: (folder / "model.safetensors").write_text("cut"), "is damaged"),
         ({}, lambda folder: (folder / "config.json").write_text("[]"), "is damaged"),
