@@ -21,6 +21,7 @@ PLUGINS = "PIN_JAX_MODELS"
 _BUILT_IN = {
     "pin": "pin_jax.models.pin.model:Pin",
     "bert_dst": "pin_jax.models.bert_dst.model:BertDst",
+    "schema_dst": "pin_jax.models.schema_dst.model:SchemaDst",
 }
 _registered: dict[str, "type[Model]"] = {}
 

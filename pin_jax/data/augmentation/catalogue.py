@@ -46,6 +46,8 @@ class SlotEntry:
     implied: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """Whole clauses that mean a value."""
     type: str = ""
+    hours: Sequence[int] = tuple(range(24))
+    """Those that a time may fall in, so that a bare "at 8" has its likely meaning."""
     range: Sequence[int] = (1, 8)
     flag: bool = False
     yes: Sequence[str] = ()

@@ -1,6 +1,7 @@
 """The forms in which people type integers, times and weekdays."""
 
 import random
+from collections.abc import Sequence
 
 _UNITS = (
     "zero,one,two,three,four,five,six,seven,eight,nine,ten,eleven,twelve,thirteen,fourteen,fifteen,sixteen,"
@@ -89,8 +90,8 @@ def said(type: str, value: str, rng: random.Random) -> str:
     return _SPEAKERS[type](value, rng)
 
 
-def drawn_time(rng: random.Random) -> str:
+def drawn_time(rng: random.Random, hours: Sequence[int] = range(24)) -> str:
     """A canonical time, most often a round one in the day or the evening."""
-    hour = rng.choices(range(24), _HOUR_WEIGHTS)[0]
+    hour = rng.choices(hours, [_HOUR_WEIGHTS[hour] for hour in hours])[0]
     minute = rng.choices((0, 30, 15, 45, 5 * rng.randrange(12), rng.randrange(60)), (42, 26, 11, 11, 8, 2))[0]
     return f"{hour:02}:{minute:02}"

@@ -83,7 +83,7 @@ class Topic:
     def _typed_value(self, rng: Random) -> str:
         if self.entry.type == "integer":
             return str(rng.randint(*self.entry.range))
-        return drawn_time(rng) if self.entry.type == "time" else one_of(WEEKDAYS, rng)
+        return drawn_time(rng, self.entry.hours) if self.entry.type == "time" else one_of(WEEKDAYS, rng)
 
     def takes(self, label: str) -> bool:
         """Whether another slot's label would be a proper label here."""

@@ -9,8 +9,7 @@ from random import Random
 from pin_jax.data.augmentation.pools import drawn
 from pin_jax.data.augmentation.spoken import drawn_time, said
 from pin_jax.data.augmentation.templates import expanded, one_of
-
-WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+from pin_jax.data.text.typed import WEEKDAYS
 
 DISTRACTORS: dict[str, Callable[[Random], str]] = {
     "some_number": lambda rng: one_of(("two", "three", "four", "five", "six", *"2345678", "10"), rng),

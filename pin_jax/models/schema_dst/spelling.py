@@ -1,0 +1,50 @@
+"""How a text slot spells the words that were said."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from pin_jax.data.dialogue import DONTCARE, Dialogue, filled
+from pin_jax.data.schema import Schema, Slot
+from pin_jax.data.text.plain import tidy
+from pin_jax.models.schema_dst.labels import letters
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """By default, as typed. It may change case, spaces, punctuation and an article, but no letter."""
+
+    lower_case: bool = False
+    names: Mapping[str, str] = field(default_factory=dict)
+    """A public corpus's labels, by their `letters`."""
+
+    def __call__(self, phrase: str) -> str:
+        spelled = tidy(phrase).lower() if self.lower_case else phrase
+        # MultiWOZ mostly labels a name without its article.
+        return self.names.get(letters(phrase), spelled.removeprefix("the ")) if self.names else spelled
+
+
+def fit_spelling(dialogues: Sequence[Dialogue]) -> dict[str, Any]:
+    """As JSON values. Only MultiWOZ's labels are kept, since a user's own may be private."""
+    names: Counter[str] = Counter()
+    lower_case, drops_capitals = True, False
+    for dialogue in dialogues:
+        values = {value for turn in dialogue.turns for value in filled(turn.state or {}).values()}
+        text = " ".join(turn.user for turn in dialogue.turns)
+        lower_case &= all(value == value.lower() for value in values)
+        drops_capitals |= dialogue.multiwoz or any(v in text.lower() and v not in text for v in values)
+        names.update(values - {DONTCARE} if dialogue.multiwoz else ())
+    # Of the labels that share their letters, the commonest comes last and wins.
+    ranked = sorted((name for name in names if not any(map(str.isdigit, name))), key=lambda n: (names[n], n))
+    return {
+        "lower_case": lower_case and drops_capitals,
+        "names": sorted({letters(n): n for n in ranked}.values()),
+    }
+
+
+def spellings_for(schema: Schema, fitted: dict[str, Any]) -> dict[Slot, Spelling]:
+    spelling = Spelling(
+        fitted["lower_case"], {letters(name): name for name in fitted["names"] if letters(name)}
+    )
+    return dict.fromkeys(schema, spelling)
