@@ -1,8 +1,11 @@
 """The Python interface, and the commands that are built on conversations."""
 
+import copy
 import functools
 import io
 import json
+import multiprocessing
+import pickle
 import re
 import subprocess
 import sys
@@ -13,6 +16,8 @@ import pytest
 
 from pin_jax import Dialogue, Tracker, Turn, UserError
 from pin_jax.cli.chat import shown
+from pin_jax.data.readers import own
+from pin_jax.evaluation.overrides import still_holding
 from pin_jax.storage.stored_model import StoredModel, export_model
 from tests.models.pin.small import EXTENSIONS, corpus, lively_params, small_model
 from tests.training.runs import cli
@@ -95,6 +100,72 @@ def test_bad_input_leaves_a_conversation_as_it_was(tracker):
         tracker.predict([{"turns": []}])
 
 
+def test_a_slot_that_is_set_holds_and_travels(tracker):
+    conversation = tracker.start(corpus().splits["dev"][0].turns[:1])
+    first, second = tracker.slots[:2]
+    state = conversation.set({first.upper(): 4, second: None})
+    assert state[first] == "4" and second not in state and conversation.confidence[first] == 1
+    assert tracker.start(json.loads(json.dumps(conversation.turns))).state == state
+    state = conversation.update(user="thanks")
+    assert tracker.start(conversation.turns).state == state
+    assert tracker.predict([own.read({"turns": conversation.turns}, "turns")])[0][-1] == state
+    with pytest.raises(UserError, match="'colour' is not one of the slots"):
+        conversation.set({first: "east", "colour": "red"})
+    assert conversation.state == state
+
+
+def test_a_state_in_the_history_is_set(tracker):
+    state = {tracker.slots[0]: "east"}
+    assert tracker.start([{"user": "in the east", "state": state}]).state == state
+
+
+@pytest.mark.parametrize(
+    ("slot", "user", "after", "holds"),
+    [
+        ("area", "Thanks.", {}, True),
+        ("area", "Make it the west.", {"area": "west"}, False),
+        ("area", "No, the North after all.", {}, False),
+        ("area", "And dinner in the north.", {"dinner": "north"}, True),
+        ("stars", "See you in 3 days.", {}, True),
+        ("stars", "Three stars, I said.", {}, False),
+    ],
+)
+def test_only_the_dialogue_changing_a_slot_ends_its_override(slot, user, after, holds):
+    before = {"area": "north", "stars": "3"}
+    assert bool(still_holding({slot: "set"}, Turn(user), before, before | after)) == holds
+
+
+@pytest.mark.parametrize("copied", [copy.copy, copy.deepcopy, lambda each: pickle.loads(pickle.dumps(each))])
+def test_a_copy_goes_its_own_way(tracker, copied):
+    first, *later = corpus().splits["dev"][0].turns
+    original = tracker.start([{"user": first.user}])
+    other = copied(original)
+    other.update(user="something else entirely")
+    other.set({tracker.slots[0]: "x"})
+    fresh = tracker.start([{"user": first.user}])
+    assert original.update(user=later[0].user) == fresh.update(user=later[0].user)
+    assert (original.confidence, len(original.turns)) == (fresh.confidence, 2)
+    assert other.state == tracker.start(other.turns).state
+
+
+def first_state(tracker):
+    return tracker.start().update(user="hello")
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_process_gets_an_error_and_does_not_hang(tracker):
+    with multiprocessing.get_context("fork").Pool(1) as pool, pytest.raises(UserError, match="forked"):
+        pool.apply_async(first_state, (tracker,)).get(60)
+
+
+def test_chat_goes_on_after_a_line_that_is_too_long(tracker, monkeypatch, capsys):
+    monkeypatch.setattr("sys.stdin", io.StringIO("word " * 5001 + "\nhello\n"))
+    monkeypatch.setattr(Tracker, "load", lambda path, schema: tracker)
+    assert cli("chat") == 0
+    output = capsys.readouterr()
+    assert "the limit is 5,000" in output.err and output.out.count("\n\n") == 1
+
+
 def test_a_tracker_needs_no_tensorflow(folder):
     program = "import sys, pin_jax; pin_jax.Tracker.load(sys.argv[1]); assert 'tensorflow' not in sys.modules"
     subprocess.run([sys.executable, "-c", program, folder], check=True)
@@ -104,7 +175,7 @@ def test_chat_takes_both_speakers(tracker, folder, monkeypatch, capsys):
     monkeypatch.setattr(
         "sys.stdin", io.StringIO("hello\n/new\n\nSystem: where to?\nuser: the north\n/quit\nmore\n")
     )
-    monkeypatch.setattr(Tracker, "load", lambda path: tracker)
+    monkeypatch.setattr(Tracker, "load", lambda path, schema: tracker)
     assert cli("chat", f"--model={folder}") == 0
     answers = capsys.readouterr().out.split("\n\n")[:-1]
     conversation = tracker.start([{"system": "where to?", "user": "the north"}])

@@ -6,10 +6,14 @@ import io
 import re
 import sys
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from pin_jax.cli import common
 from pin_jax.data.dialogue import State
 from pin_jax.errors import UserError
+
+if TYPE_CHECKING:
+    from pin_jax.tracker import Conversation
 
 _HELP = """Type what the user says. Start a line with "system:" for the system's words.
 /new starts again, and /quit ends."""
@@ -18,6 +22,7 @@ _SPEAKER = re.compile(r"\s*(system|user)\s*:\s*", re.IGNORECASE)
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     common.add_model_flag(parser)
+    common.add_schema_flag(parser)
 
 
 def _lines() -> Iterator[str]:
@@ -48,6 +53,18 @@ def shown(before: State, state: State, confidence: dict[str, float]) -> str:
     return "\n".join("  " + re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", line) for line in lines or ["  (empty)"])
 
 
+def _answer(conversation: "Conversation", system: str, user: str) -> None:
+    before = conversation.state
+    try:
+        state = conversation.update(user=user, system=system)
+    except UserError as error:
+        print(
+            f"pin-jax: error: {error}. That turn is left out; /new starts again", file=sys.stderr, flush=True
+        )
+    else:
+        print(shown(before, state, conversation.confidence), end="\n\n", flush=True)
+
+
 def run(args: argparse.Namespace) -> None:
     from pin_jax.runtime import startup
 
@@ -55,7 +72,7 @@ def run(args: argparse.Namespace) -> None:
 
     from pin_jax.tracker import Tracker
 
-    tracker = Tracker.load(args.model)
+    tracker = Tracker.load(args.model, args.schema)
     conversation, system = tracker.start(), ""
     try:
         for line in filter(None, map(str.strip, _lines())):
@@ -68,8 +85,7 @@ def run(args: argparse.Namespace) -> None:
             elif speaker and speaker[1].lower() == "system":
                 system = f"{system} {text}".strip()
             else:
-                before = conversation.state
-                state, system = conversation.update(user=text, system=system), ""
-                print(shown(before, state, conversation.confidence), end="\n\n", flush=True)
+                _answer(conversation, system, text)
+                system = ""
     except UnicodeDecodeError:
         raise UserError("standard input is not UTF-8 text") from None

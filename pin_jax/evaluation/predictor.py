@@ -11,6 +11,7 @@ from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
 from pin_jax.data.dialogue import Dialogue, State, as_heard
+from pin_jax.evaluation.overrides import with_overrides
 from pin_jax.models.interface import Block, Model, Params, PredictionBlocks
 from pin_jax.runtime import hardware
 from pin_jax.runtime.mesh import own_shards, shard
@@ -44,9 +45,9 @@ class Predictor:
 
     def predict(self, params: Params, dialogues: Sequence[Dialogue]) -> list[list[State]]:
         """The state after each turn of each dialogue."""
-        return self.run(
-            params, self._model.prediction_blocks(list(map(as_heard, dialogues)), self._mesh.size, params)
-        )
+        heard = list(map(as_heard, dialogues))
+        states = self.run(params, self._model.prediction_blocks(heard, self._mesh.size, params))
+        return list(map(with_overrides, heard, states))
 
     def run(self, params: Params, work: PredictionBlocks) -> list[list[State]]:
         """Takes the work through its rounds."""

@@ -17,6 +17,7 @@ from pin_jax.models.bert_dst.features import pack, tokens_of
 from pin_jax.models.bert_dst.pieces import Splitter
 from pin_jax.models.transformer import checkpoint
 from pin_jax.models.transformer.encoder import Bert, Shape
+from pin_jax.models.transformer.tokenizer import Tokenizer
 from tests.bench.test_bench import needs_torch
 from tests.models.bert_dst.small import write_encoder
 from tests.training.runs import ROOT, cli
@@ -52,6 +53,35 @@ def test_packed_turns_match_transformers_by_name_and_from_its_own_folder(tmp_pat
     for source in (PUBLISHED, str(tmp_path)):
         for name, array in encoded(source).items():
             np.testing.assert_allclose(array, np.load(tmp_path / "outputs.npz")[name], rtol=0, atol=1e-4)
+
+
+@needs_torch
+def test_roberta_and_xlm_r_match_transformers(tmp_path):
+    text, kinds = "Amélie, at 6:15 in the Kinoplex!", ("roberta", "xlm-roberta")
+    program = [sys.executable, "-m", "tests.models.bert_dst.roberta_program"]
+    subprocess.run([*program, tmp_path, text, *kinds], cwd=ROOT, check=True)
+    for kind in kinds:
+        folder = tmp_path / kind
+        encoder, expected = checkpoint.describe(str(folder)), np.load(folder / "outputs.npz")
+        (window,) = Tokenizer(encoder).windows([f" {word}" for word in text.split()], [], 64)
+        pieces = window.pieces[None, :-1]
+        np.testing.assert_array_equal(pieces, expected["pieces"])
+        inputs = pieces, 1 + 0 * pieces, np.arange(pieces.size)[None], 0 * pieces, np.zeros(1, int)
+        bert = Bert(Shape(**encoder["shape"]), "float32")
+        shapes = jax.eval_shape(bert.init, jax.random.key(0), *inputs)["params"]
+        vectors, _ = jax.jit(bert.apply)({"params": checkpoint.with_weights(shapes, str(folder))}, *inputs)
+        np.testing.assert_allclose(vectors, expected["tokens"][0], rtol=0, atol=1e-4)
+
+
+@pytest.mark.parametrize(("lower_case", "piece"), [(True, "a"), (False, "A")])
+def test_the_tokenizers_settings_decide_its_case(lower_case, piece, tmp_path):
+    folder = write_encoder(tmp_path / "encoder", vocab_size=999)
+    with (folder / "vocab.txt").open("a") as file:
+        file.write("A\n")
+    (folder / "tokenizer_config.json").write_text(json.dumps({"do_lower_case": lower_case}))
+    encoder = checkpoint.describe(str(folder))
+    (window,) = Tokenizer(encoder).windows([], ["A"], 16)
+    assert encoder["pieces"][window.pieces[2]] == piece
 
 
 def test_a_cased_vocabulary_keeps_capitals_and_accents(tmp_path):
