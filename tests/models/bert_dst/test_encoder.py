@@ -69,6 +69,7 @@ def test_roberta_and_xlm_r_match_transformers(tmp_path):
         inputs = pieces, 1 + 0 * pieces, np.arange(pieces.size)[None], 0 * pieces, np.zeros(1, int)
         bert = Bert(Shape(**encoder["shape"]), "float32")
         shapes = jax.eval_shape(bert.init, jax.random.key(0), *inputs)["params"]
+        shapes = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)
         vectors, _ = jax.jit(bert.apply)({"params": checkpoint.with_weights(shapes, str(folder))}, *inputs)
         np.testing.assert_allclose(vectors, expected["tokens"][0], rtol=0, atol=1e-4)
 
