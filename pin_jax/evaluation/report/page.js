@@ -126,7 +126,9 @@ function openAtFirstError({ dialogue, found }, button) {
   get("list").querySelector(".chosen")?.classList.remove("chosen");
   button.classList.add("chosen");
   show();
-  get("text").scrollTop = (get("text").querySelector(".chosen")?.offsetTop ?? 0) - get("text").clientHeight / 2;
+  for (const pane of [get("text"), get("state")]) {
+    pane.scrollTop = (pane.querySelector(".chosen")?.offsetTop ?? 0) - pane.clientHeight / 2;
+  }
 }
 
 function showList() {
