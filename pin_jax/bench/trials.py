@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
+from typing import cast
 
 import jax
 import jax.numpy as jnp
@@ -28,8 +29,10 @@ from pin_jax.evaluation.prediction_files import write_predictions
 from pin_jax.evaluation.predictor import Predictor
 from pin_jax.models.interface import Block, Model, Params
 from pin_jax.models.matmul import matmul
-from pin_jax.models.pin.features import Labelled
+from pin_jax.models.pin.features import Labelled, TokenizedDialogues
+from pin_jax.models.pin.generation import Extent
 from pin_jax.models.pin.model import Pin
+from pin_jax.models.pin.network import Network
 from pin_jax.models.pin.streaming import Streaming
 from pin_jax.runtime import startup
 from pin_jax.runtime.mesh import make_mesh, replicate
@@ -107,11 +110,30 @@ def train(sample: Sample, size: int, preset: str) -> Trial:
     return training_trial(model, config, mesh, feed, epoch)
 
 
+class _ForcedNetwork(Network):
+    """Decodes each row to the length that the block gives, whatever its gate says."""
+
+    def extent(self, block: Block, gates: jax.Array) -> Extent:
+        lengths = block["target_lengths"]
+        return Extent(lengths, lengths)
+
+
+class _ForcedStreaming(Streaming):
+    forced: Block
+
+    def block(self, tokenized: TokenizedDialogues) -> Block:
+        return super().block(tokenized) | self.forced
+
+
+class _ForcedPin(Pin):
+    network, streaming = _ForcedNetwork, _ForcedStreaming
+
+
 def _untrained(sample: Sample) -> tuple[Pin, Params]:
     """The paper's model, with the weights that the baselines have."""
-    model, _ = model_for(sample, "pin_paper")
+    model, config = model_for(sample, "pin_paper")
     weights = random_weights(model.settings.words, sample.hidden, model.slots, model.settings.slot_parts)
-    return model, from_pytorch(weights, model.slots)
+    return _ForcedPin(config.model, model.assets(), sample.device), from_pytorch(weights, model.slots)
 
 
 def _forced(data: Labelled, labels: np.ndarray) -> Block:
@@ -154,17 +176,13 @@ def one_turn(sample: Sample, size: int, number: str) -> Trial:
     params = jax.device_put(weights)
 
     def answer(dialogue: Dialogue) -> Callable[[], object]:
-        stream, labelled = model.stream(params), model.training_examples([dialogue])
-        labels = labelled.labels.values[: int(number), None, None]
-        steps: list[Callable[..., object]] = [
-            partial(
-                Streaming.update, turn=turn, normalised=dialogue.normalised, **_forced(labelled, its_labels)
-            )
-            for turn, its_labels in zip(dialogue.turns, labels, strict=False)
-        ]
-        for update in steps[:-1]:
-            update(stream)
-        return lambda: steps[-1](copy.copy(stream))
+        labelled, turns = model.training_examples([dialogue]), dialogue.turns[: int(number)]
+        stream = cast(_ForcedStreaming, model.stream(params))
+        for turn, labels in zip(turns, labelled.labels.values[:, None, None], strict=False):
+            stream.forced = _forced(labelled, labels)
+            before = copy.copy(stream)
+            stream.update(turn, dialogue.normalised)
+        return lambda: copy.copy(before).update(turns[-1], dialogue.normalised)
 
     answers = cache(lambda: list(map(answer, dialogues_of(sample))))
     return _trial(mesh, lambda: len([each() for each in answers()]), "float32")

@@ -9,7 +9,10 @@ from jaxtyping import Array
 
 
 def mixed_einsum(spec: str, a: Array, b: Array, dtype: str) -> Array:
-    return jnp.einsum(spec, a.astype(dtype), b.astype(dtype), preferred_element_type=jnp.float32)
+    # Unless told otherwise, a TPU multiplies float32 in bfloat16, and a GPU in TF32.
+    precision = "highest" if dtype == "float32" else "default"
+    a, b = a.astype(dtype), b.astype(dtype)
+    return jnp.einsum(spec, a, b, precision=precision, preferred_element_type=jnp.float32)
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(0, 3))

@@ -1,6 +1,7 @@
 """One update: a pure function of the state and a batch, jitted and sharded over the mesh."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import jax
@@ -79,7 +80,9 @@ def make_gradient(model: Model, mesh: Mesh) -> Callable[[Params, Batch, jax.Arra
                 )
                 return losses["loss"], losses
 
-            return jax.grad(loss, has_aux=True)(_trained(model, params))
+            # This reaches the products that do not go through `matmul` too.
+            with jax.default_matmul_precision("highest") if model.dtype == "float32" else nullcontext():
+                return jax.grad(loss, has_aux=True)(_trained(model, params))
 
         if microbatches == 1:
             total = of_block(0)

@@ -2,6 +2,7 @@
 
 import itertools
 
+import jax
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -47,6 +48,13 @@ def plan_of(data, batch_size, shards=1, microbatches=1, shapes=4):
     return PaddedPlan(data, seed=3, batch_size=batch_size, **sizes)
 
 
+def check_room(lengths, room):
+    """`lengths` end with the axes [dialogue, turn, speaker]."""
+    assert lengths.max() <= room.longest
+    assert lengths.sum(-3).max() <= room.together
+    assert lengths.sum((-3, -2)).max() <= room.total
+
+
 @settings(max_examples=40, deadline=None, derandomize=True)
 @given(*(st.integers(1, most) for most in (60, 999, 70, 5, 3, 8)))
 def test_an_epoch_holds_every_turn_once(count, seed, batch_size, shards, microbatches, shapes):
@@ -61,8 +69,10 @@ def test_an_epoch_holds_every_turn_once(count, seed, batch_size, shards, microba
         blocks, counts = pack_batch(epoch, step, shards, range(shards))
         seen += blocks["words"][..., 0][blocks["lengths"][..., 0, 0] > 0].tolist()
         assert counts.tolist() == [(blocks["gates"][..., 0] >= 0).sum(), blocks["target_lengths"].sum()]
-        assert blocks["lengths"].sum((2, 3)).max() <= blocks["packed_room"].shape[2]
-        assert blocks["target_lengths"].sum((3, 4)).max() <= blocks["target_room"].shape[2]
+        check_room(blocks["lengths"], blocks["utterance_room"])
+        lengths, room = blocks["target_lengths"], blocks["value_room"]
+        assert np.count_nonzero(lengths, (2, 3, 4)).max() <= room.sequences
+        assert lengths.max() - 1 <= room.longest and lengths.sum((2, 3, 4)).max() <= room.total
         turns, words = turns + counts[0], words + blocks["lengths"].sum()
     assert sorted(seen) == [len(SPECIAL_WORDS) + number for number in range(count)]
     assert (turns, words) == (data.counts[:, 0].sum(), len(epoch.examples.tokenized.ids))
@@ -76,7 +86,7 @@ def test_prediction_rounds_hold_every_dialogue_once(count, seed, shards):
     for capacity, members in plan_rounds(tokenized, shards, 1024):
         for each in members:
             block = tokenized.pack(each, capacity)
-            assert block["lengths"].sum((0, 1)).max() <= len(block["packed_room"])
+            check_room(block["lengths"], block["utterance_room"])
             seen += each.tolist()
     assert sorted(seen) == list(range(count))
 
@@ -85,7 +95,7 @@ def test_tf_data_gives_each_host_its_share_in_order():
     plan = plan_of(examples(30, 0, swap=0.5), 8, shards=4)
     for step, batch in enumerate(host_batches(plan, 2, 11, 4, [2, 3]), 2):
         whole = pack_batch(plan.epoch(step // 4), step % 4, 4, range(4))
-        np.testing.assert_equal(batch.blocks, {name: array[2:] for name, array in whole.blocks.items()})
+        np.testing.assert_equal(batch.blocks, jax.tree.map(lambda array: array[2:], whole.blocks))
         np.testing.assert_equal(batch.counts, whole.counts)
     assert step == 10
 

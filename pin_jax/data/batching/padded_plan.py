@@ -6,6 +6,8 @@ import numpy as np
 
 from pin_jax.data.batching.plan import Bucket, Capacity, Examples, Plan, best_cuts, deal
 
+_USUAL_STEPS = 32
+
 
 class PaddedPlan(Plan):
     """A batch has examples of about one length."""
@@ -33,7 +35,8 @@ class PaddedPlan(Plan):
             # Other epochs pair and swap differently. The top bucket has nothing above it to spill into.
             slack = 1.25 if end == len(order) else 1.0
             longest = (int(reach[end - 1, 0]), *_rounded(reach[end - 1, 1:] * slack))
-            fitting = max(1, self._block_words // longest[1])
+            # Attention keeps a table of steps by words, so an example of very many steps counts for more.
+            fitting = max(1, self._block_words // (longest[1] * math.ceil(longest[0] / _USUAL_STEPS)))
             microbatches = max(self._microbatches, math.ceil(per_shard / fitting))
             summed = np.max([self._summed(examples, batches[i], microbatches) for i in order[:end]], axis=0)
             if end == len(order):
@@ -64,4 +67,6 @@ class PaddedPlan(Plan):
 
 
 def _rounded(sizes: np.ndarray) -> tuple[int, ...]:
-    return tuple(16 * max(1, math.ceil(size / 16)) for size in sizes)
+    """Up to a multiple of 16, or of less for small sizes, which a static loop pays for in full."""
+    steps = np.select([sizes <= 16, sizes <= 64], [4, 8], 16)
+    return tuple((steps * np.maximum(1, np.ceil(sizes / steps))).astype(int).tolist())

@@ -2,8 +2,9 @@
 
 import functools
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
 from pin_jax.data.batching.plan import Epoch, Plan, deal
@@ -13,8 +14,8 @@ from pin_jax.runtime.tensorflow_import import has_tensorflow, import_tensorflow
 class HostBatch(NamedTuple):
     """One host's share of an update."""
 
-    blocks: dict[str, np.ndarray]
-    """Arrays that start with the axes [shard, microbatch]."""
+    blocks: dict[str, Any]
+    """Arrays that start with the axes [shard, microbatch], and any static sizes."""
     counts: np.ndarray
     """`Examples.counts`, summed over the shards of all hosts."""
 
@@ -23,10 +24,9 @@ def pack_batch(epoch: Epoch, step: int, shards: int, own_shards: Sequence[int]) 
     """The batch of one step of an epoch: a pure function."""
     batch, (microbatches, capacity) = epoch.batches[step], epoch.buckets[step]
     dealt = deal(batch, microbatches * shards).reshape(microbatches, shards, -1)
-    packed = [
-        [epoch.examples.pack(row[row >= 0], capacity) for row in dealt[:, shard]] for shard in own_shards
-    ]
-    blocks = {name: np.array([[block[name] for block in shard] for shard in packed]) for name in packed[0][0]}
+    packed = [epoch.examples.pack(row[row >= 0], capacity) for shard in own_shards for row in dealt[:, shard]]
+    shape = len(own_shards), microbatches
+    blocks = jax.tree.map(lambda *arrays: np.stack(arrays).reshape(shape + arrays[0].shape), *packed)
     return HostBatch(blocks, epoch.examples.counts[batch].sum(0).astype(np.float32))
 
 
@@ -46,11 +46,13 @@ def host_batches(
 
     tf = import_tensorflow()
     first = batch_of(start)
-    types = [tf.as_dtype(array.dtype) for array in (first.counts, *first.blocks.values())]
+    types = [tf.as_dtype(array.dtype) for array in jax.tree.leaves(first)]
+    # TensorFlow carries arrays alone, so each batch's structure goes round it.
+    structures = {}
 
     def arrays_of(step: int) -> list[np.ndarray]:
-        blocks, counts = batch_of(step)
-        return [counts, *blocks.values()]
+        arrays, structures[int(step)] = jax.tree.flatten(batch_of(step))
+        return arrays
 
     steps = tf.data.Dataset.range(start + 1, stop)
     # A parallel map works ahead by itself. `prefetch` would print warnings whenever a shape is compiled.
@@ -60,5 +62,5 @@ def host_batches(
     options.autotune.enabled = False
     rest = dataset.with_options(options).as_numpy_iterator()
     yield first
-    for counts, *arrays in rest:
-        yield HostBatch(dict(zip(first.blocks, arrays, strict=True)), counts)
+    for step, arrays in enumerate(rest, start + 1):
+        yield structures.pop(step).unflatten(arrays)

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -38,8 +38,8 @@ class Examples(Protocol):
     def augmented(self, rng: np.random.Generator) -> "Examples":
         """The examples of one epoch, in the same order."""
 
-    def pack(self, members: np.ndarray, capacity: Capacity) -> dict[str, np.ndarray]:
-        """One block."""
+    def pack(self, members: np.ndarray, capacity: Capacity) -> dict[str, Any]:
+        """One block: a tree of arrays, whose shapes and structure depend on the capacity alone."""
 
 
 class Bucket(NamedTuple):

@@ -22,6 +22,11 @@ def row_sums(values: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     return np.diff(offsets_of(values)[offsets_of(lengths)])
 
 
+def row_maxima(values: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """The largest of `values` in consecutive runs of `lengths`; zero for an empty run."""
+    return np.maximum.reduceat(np.append(values, 0), offsets_of(lengths)[:-1]) * (lengths > 0)
+
+
 def pad_rows(values: np.ndarray, lengths: np.ndarray, shape: tuple[int, int], fill: int = 0) -> np.ndarray:
     """Lays consecutive runs of `values` into the rows of a new array; what does not fit is an error."""
     padded = np.full(shape + values.shape[1:], fill, values.dtype)

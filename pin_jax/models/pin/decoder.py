@@ -1,7 +1,11 @@
-"""Slot-level context, the generator's step and the slot gate (Eq. 3-10)."""
+"""The slot-level context, the value generator and the slot gate (Eq. 3-10).
+
+Training and prediction drive the same methods. A row is one slot in one turn, and every method takes
+all its rows at once.
+"""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -10,34 +14,31 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from pin_jax.models.dropout import dropout
-from pin_jax.models.matmul import matmul
-from pin_jax.models.pin import gru
+from pin_jax.models.pin.cells import GRU, Cell
 from pin_jax.models.pin.deep_gate import DeepGate, GateState
 from pin_jax.models.pin.encoder import Memory
-from pin_jax.models.pin.layers import embedding_init, gru_params, uniform_param
+from pin_jax.models.pin.parameters import embedding_init, recurrent_params, uniform_param
 from pin_jax.models.pin.settings import Settings
 
 _MASKED = -1e30
 _BIAS_SCALE = 4
 """Biases on attention have several units to travel, which at the weights' rate would take the whole run."""
+_OF_SLOT, _OF_GENERATOR = range(2)
+"""The two attentions."""
 
 
 class Source(NamedTuple):
-    """A memory, with what every turn's decoder needs of it."""
+    """A memory, with what the decoder needs of it in every turn.
+
+    Eq. 8 and 10 apply linear maps to the contexts of Eq. 7, which are weighted sums of the memory. So
+    the maps are applied to each word here, once, and attention sums their few results instead.
+    """
 
     memory: Memory
     slot_scores: Float[Array, "dialogue slot word"]
-    gate_terms: Float[Array, "dialogue 3 word"] | Float[Array, "dialogue word gate"]
+    gate_terms: Float[Array, "dialogue word gate"]
     mixture_terms: Float[Array, "dialogue 2 word"]
-    """Each word's terms in the logits of alpha and beta. These and the gate's are all that the
-    attention contexts are used for, so the contexts are never built."""
-
-
-class Slots(NamedTuple):
-    """The generator's first input, which is the same in every turn."""
-
-    inputs: Float[Array, "slot hidden"]
-    projected: Float[Array, "slot 3*hidden"]
+    """Of the logits of alpha and beta."""
 
 
 class Reading(NamedTuple):
@@ -47,33 +48,40 @@ class Reading(NamedTuple):
     attention: Float[Array, "dialogue row word"]
     """Each speaker's weights add up to one."""
     copy: Float[Array, "dialogue row word"]
-    """The copy distribution over both speakers' words."""
+    """The system's attention times beta, and the user's times 1 - beta."""
 
 
-def _softmax_by_speaker(scores: Array, visible: Bool[Array, "..."], by_user: Bool[Array, "..."]) -> Array:
-    """Two softmaxes over one axis of words: each speaker's weights add up to one."""
+def mixture(alpha_logit: Array, generated: Array, copied: Array) -> Array:
+    """Eq. 9 for some words, from their shares of the vocabulary's softmax and of `Reading.copy`."""
+    return jax.nn.sigmoid(alpha_logit) * generated + jax.nn.sigmoid(-alpha_logit) * copied
+
+
+def attention(
+    scores: Float[Array, "*row word"], by_user: Bool[Array, "*#row word"]
+) -> Float[Array, "*row word"]:
+    """The weights of Eq. 3 and 7: a softmax over the system's words, and another over the user's."""
 
     def each(reduce: Callable[..., Array], x: Array, neutral: float) -> Array:
         user = reduce(jnp.where(by_user, x, neutral), -1, keepdims=True)
         return jnp.where(by_user, user, reduce(jnp.where(by_user, neutral, x), -1, keepdims=True))
 
-    scores = jnp.where(visible, scores, _MASKED)
     weights = jnp.exp(scores - lax.stop_gradient(each(jnp.max, scores, _MASKED)))
     return weights / each(jnp.sum, weights, 0)
 
 
 class Decoder(nn.Module):
-    """One GRU for all slots. Training and prediction drive the same pieces."""
+    """One generator for all slots."""
 
     settings: Settings
+    cell: ClassVar[Cell] = GRU
+    """The generator's. Its state is its output alone."""
 
     def setup(self) -> None:
-        config, slot_parts = self.settings.config, self.settings.slot_parts
+        config, (slots, parts) = self.settings.config, self.settings.membership.shape
         hidden = config.hidden_size
-        parts = self.settings.membership.shape[1]
-        self.slot_vectors = self.param("slot_vectors", embedding_init, (len(slot_parts), hidden))
+        self.slot_vectors = self.param("slot_vectors", embedding_init, (slots, hidden))
         self.slot_parts = self.param("slot_parts", embedding_init, (parts, hidden))
-        self.input_map, self.recurrent_map = gru_params(self, "generator", 1, 1, hidden)
+        self.generator = recurrent_params(self, "generator", self.cell, hidden)
         # Rows: the generator's output, the system's context, the user's context, the generator's input.
         self.alpha_weight = uniform_param(self, "alpha_weight", (4, hidden), 4 * hidden)
         self.alpha_bias = uniform_param(self, "alpha_bias", (), 4 * hidden)
@@ -85,74 +93,103 @@ class Decoder(nn.Module):
             self.gate_weight = uniform_param(self, "gate_weight", (3, 2, hidden), 2 * hidden)
             self.gate_bias = uniform_param(self, "gate_bias", (3,), 2 * hidden)
         if config.recency_bias:
-            # For the slot's attention and the generator's, by speaker: the terms of `_recency`.
-            self.recency = self.param("recency", nn.initializers.zeros, (2, len(slot_parts), 2, 3))
+            self.recency = self.param("recency", nn.initializers.zeros, (2, slots, 2, 3))
         if config.copy_onward:
             self.onward = self.param("onward", nn.initializers.ones, ())
 
-    def _product(self, spec: str, a: Array, b: Array) -> Array:
-        return matmul(spec, a, b, self.settings.tuning.dtype)
-
-    def _affine(self, linear: gru.Linear, x: Array) -> Array:
-        rows = self._product("ri,oi->ro", x.reshape(-1, x.shape[-1]), linear.weight[0, 0])
-        return rows.reshape(*x.shape[:-1], -1) + linear.bias[0, 0]
-
-    def slots(self, key: Array | None = None) -> Slots:
-        inputs = dropout(
-            jnp.asarray(self.settings.membership) @ self.slot_parts, self.settings.config.dropout, key
-        )
-        return Slots(inputs, self._affine(self.input_map, inputs))
+    def score(
+        self, queries: Float[Array, "dialogue row hidden"], vectors: Float[Array, "dialogue word hidden"]
+    ) -> Float[Array, "dialogue row word"]:
+        """The score of every attention (Eq. 3, 6 and 7): an unscaled dot product."""
+        return self.settings.kernels.matmul("drh,dwh->drw", queries, vectors)
 
     def source(self, memory: Memory) -> Source:
-        beta = jnp.stack([self.beta_weight, -self.beta_weight])
         deep = self.settings.config.gate_size > 0
-        by_speaker = jnp.stack([self.alpha_weight[1:3], beta, *([] if deep else self.gate_weight)])
-        queries = jnp.concatenate([by_speaker[:, 0], by_speaker[:, 1], self.slot_vectors])
-        scores = self._product("dwh,qh->dwq", memory.vectors, queries).mT
-        system, user, slot_scores = jnp.split(scores, [len(by_speaker), 2 * len(by_speaker)], axis=1)
-        terms = jnp.where(memory.by_user[:, None], user, system)
-        gate_terms = self.deep_gate.word_terms(memory) if deep else terms[:, 2:]
-        return Source(memory, slot_scores, gate_terms, terms[:, :2])
+        beta = jnp.stack([self.beta_weight, -self.beta_weight])
+        maps = jnp.stack([self.alpha_weight[1:3], beta, *([] if deep else self.gate_weight)], axis=1)
+        terms = memory.by_speaker(self.settings.kernels, maps)
+        queries = jnp.broadcast_to(self.slot_vectors, (len(terms), *self.slot_vectors.shape))
+        gate_terms = self.deep_gate.word_terms(memory) if deep else terms[..., 2:]
+        return Source(memory, self.score(queries, memory.vectors), gate_terms, terms[..., :2].mT)
 
-    def _recency(self, attention: int, slot: Array, age: Array, by_user: Array) -> Array | float:
-        """The bias on attention to words that are `age` turns old."""
-        if not self.settings.config.recency_bias:
-            return 0.0
-        weights = _BIAS_SCALE * self.recency[attention, slot][..., None]
-        terms = age == 0, age == 1, -jnp.log1p(jnp.maximum(age, 0))
-        return sum(
-            jnp.where(by_user, weights[..., 1, i, :], weights[..., 0, i, :]) * term
-            for i, term in enumerate(terms)
+    def _visible(self, which: int, scores: Array, slot: Array, age: Array, by_user: Array) -> Array:
+        """Hides the words of later turns, and adds the recency bias for those that are `age` turns old."""
+        if self.settings.config.recency_bias:
+            weights = _BIAS_SCALE * self.recency[which, slot][..., None]
+            for i, term in enumerate((age == 0, age == 1, -jnp.log1p(jnp.maximum(age, 0)))):
+                scores += jnp.where(by_user, weights[..., 1, i, :], weights[..., 0, i, :]) * term
+        return jnp.where(age >= 0, scores, _MASKED)
+
+    def _attend_all(
+        self,
+        which: int,
+        scores: Array,
+        memory: Memory,
+        turns: Array,
+        values: Float[Array, "dialogue word size"],
+    ) -> Float[Array, "dialogue turn slot size"]:
+        """For every slot of these turns, the sum of both speakers' `values` under their attention."""
+        age, by_user = (turns[:, None] - memory.turn[:, None])[:, :, None], memory.by_user[:, None, None]
+        weights = attention(self._visible(which, scores, jnp.arange(scores.shape[2]), age, by_user), by_user)
+        return self.settings.kernels.matmul("dtsw,dwh->dtsh", weights, values)
+
+    def slot_context(
+        self, source: Source, turns: Int[Array, " turn"]
+    ) -> Float[Array, "dialogue turn slot hidden"]:
+        """Eq. 3-4: each slot's vector attends each speaker's words, and the two results are added."""
+        return self._attend_all(
+            _OF_SLOT, source.slot_scores[:, None], source.memory, turns, source.memory.vectors
         )
 
-    def first_step(
-        self, source: Source, slots: Slots, turns: Int[Array, " turn"], gate_state: GateState
-    ) -> tuple[Float[Array, "dialogue turn slot hidden"], Float[Array, "dialogue turn slot 3+"], GateState]:
-        """The generator's first output and the gate's logits, for all slots of these turns at once."""
-        memory, slot = source.memory, jnp.arange(len(slots.inputs))
-        age = (turns[:, None] - memory.turn[:, None])[:, :, None]
-        visible, by_user = age >= 0, memory.by_user[:, None, None]
-        with jax.named_scope("slot_context"):
-            scores = source.slot_scores[:, None] + self._recency(0, slot, age, by_user)
-            weights = _softmax_by_speaker(scores, visible, by_user)
-            context = self._product("dtsw,dwh->dtsh", weights, memory.vectors)
-        with jax.named_scope("first_word"):
-            all_slots = jax.vmap(gru.cell, in_axes=(0, 2, 2), out_axes=2)
-            output, _ = all_slots(slots.projected, self._affine(self.recurrent_map, context), context)
-        with jax.named_scope("gate"):
-            scores = self._product("dtsh,dwh->dtsw", output, memory.vectors)
-            weights = _softmax_by_speaker(scores + self._recency(1, slot, age, by_user), visible, by_user)
-            if self.settings.config.gate_size:
-                features = self.deep_gate.features(weights, source.gate_terms, output)
-                return output, *self.deep_gate.logits(features, gate_state)
-            logits = jnp.einsum("dtsw,dkw->dtsk", weights, source.gate_terms) + self.gate_bias
-            return output, logits, gate_state
+    def slot_inputs(self, key: Array | None = None) -> Float[Array, "slot hidden"]:
+        """The generator's first input: the sum of the embeddings of a slot's domain and name."""
+        inputs = jnp.asarray(self.settings.membership) @ self.slot_parts
+        return dropout(inputs, self.settings.config.dropout, key)
+
+    def step(
+        self, inputs: Float[Array, "... slot hidden"], state: Float[Array, "*batch slot hidden"]
+    ) -> Float[Array, "*batch slot hidden"]:
+        """Eq. 5: one step of the generator, for each slot."""
+        affine, each_slot = self.settings.kernels.affine, jax.vmap(self.cell.step, in_axes=-2, out_axes=-2)
+        from_state = affine(self.generator.state, state)
+        return each_slot(
+            jnp.broadcast_to(affine(self.generator.input, inputs), from_state.shape), from_state, state
+        )
+
+    def gate(
+        self,
+        source: Source,
+        output: Float[Array, "dialogue turn slot hidden"],
+        turns: Int[Array, " turn"],
+        state: GateState,
+    ) -> tuple[Float[Array, "dialogue turn slot logit"], GateState]:
+        """The logits of Eq. 10, from the contexts (Eq. 7) of the generator's first output."""
+        scores = self.score(output.reshape(len(output), -1, output.shape[-1]), source.memory.vectors)
+        scores = scores.reshape(*output.shape[:-1], -1)
+        contexts = self._attend_all(_OF_GENERATOR, scores, source.memory, turns, source.gate_terms)
+        if self.settings.config.gate_size:
+            return self.deep_gate(contexts, output, state)
+        return contexts + self.gate_bias, state
 
     def empty_gate_state(self, dialogues: int) -> GateState:
         return jnp.zeros((dialogues, len(self.slot_vectors), self.settings.config.gate_size))
 
+    def first_step(
+        self,
+        source: Source,
+        inputs: Float[Array, "slot hidden"],
+        turns: Int[Array, " turn"],
+        state: GateState,
+    ) -> tuple[
+        Float[Array, "dialogue turn slot hidden"], Float[Array, "dialogue turn slot logit"], GateState
+    ]:
+        """The generator's first output and the gate's logits, for every slot of these turns."""
+        with jax.named_scope("first_word"):
+            output = self.step(inputs, self.slot_context(source, turns))
+        return output, *self.gate(source, output, turns, state)
+
     def input_term(self, inputs: Float[Array, "*row hidden"]) -> Float[Array, " *row"]:
-        """The term of the generator's input in alpha's logit."""
+        """The term of the generator's input in alpha's logit (Eq. 8)."""
         return inputs @ self.alpha_weight[3] + self.alpha_bias
 
     def read(
@@ -164,19 +201,17 @@ class Decoder(nn.Module):
         slot: Int[Array, "dialogue row"],
         last_word: Int[Array, "dialogue row"],
     ) -> Reading:
-        """Attends the memory from outputs of the generator (Eq. 6-9). `last_word` is -1 at first."""
-        memory = source.memory
-        age = turn[..., None] - memory.turn[:, None]
-        visible, by_user = age >= 0, memory.by_user[:, None]
-        scores = self._product("drh,dwh->drw", output, memory.vectors) + self._recency(1, slot, age, by_user)
+        """The copy distributions (Eq. 6-7), and alpha and beta (Eq. 8). `last_word` is -1 at first."""
+        memory, by_user = source.memory, source.memory.by_user[:, None]
+        scores = self.score(output, memory.vectors)
         if self.settings.config.copy_onward:
             before = jnp.pad(memory.words[:, :-1], ((0, 0), (1, 0)), constant_values=-2)
             scores += _BIAS_SCALE * self.onward * (before[:, None] == last_word[..., None])
-        weights = _softmax_by_speaker(scores, visible, by_user)
+        scores = self._visible(_OF_GENERATOR, scores, slot, turn[..., None] - memory.turn[:, None], by_user)
+        weights = attention(scores, by_user)
         terms = jnp.einsum("drw,dkw->drk", weights, source.mixture_terms)
-        if self.settings.config.distributed_copy:
-            beta_logit = terms[..., 1:]
-            copy = weights * jnp.where(by_user, jax.nn.sigmoid(-beta_logit), jax.nn.sigmoid(beta_logit))
-        else:
-            copy = jax.nn.softmax(jnp.where(visible, scores, _MASKED))
-        return Reading(terms[..., 0] + output @ self.alpha_weight[0] + input_term, weights, copy)
+        alpha_logit, beta_logit = terms[..., 0] + output @ self.alpha_weight[0] + input_term, terms[..., 1:]
+        if not self.settings.config.distributed_copy:
+            return Reading(alpha_logit, weights, jax.nn.softmax(scores))
+        shares = jnp.where(by_user, jax.nn.sigmoid(-beta_logit), jax.nn.sigmoid(beta_logit))
+        return Reading(alpha_logit, weights, shares * weights)

@@ -6,14 +6,12 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
-from pin_jax.models.matmul import matmul
-from pin_jax.models.pin import gru
+from pin_jax.models.pin.cells import GRU
 from pin_jax.models.pin.encoder import Memory
-from pin_jax.models.pin.layers import embedding_init, gru_params, uniform_param
+from pin_jax.models.pin.parameters import embedding_init, recurrent_params, uniform_param
 from pin_jax.models.pin.settings import Settings
 
-Features = Float[Array, "dialogue turn slot gate"]
-GateState = Float[Array, "dialogue slot gate"]
+GateState = Float[Array, "dialogue slot gate_size"]
 
 
 class DeepGate(nn.Module):
@@ -29,35 +27,28 @@ class DeepGate(nn.Module):
         self.slot_bias = self.param("slot_bias", embedding_init, (slots, size))
         self.slot_mixing = self.param("slot_mixing", nn.initializers.zeros, (slots, slots))
         self.mixed_weight = uniform_param(self, "mixed_weight", (1, 1, size, size), size)
-        self.input_map, self.recurrent_map = gru_params(self, "turns", 1, 1, size)
+        self.turns = recurrent_params(self, "turns", GRU, size)
         self.output_weight = uniform_param(self, "output_weight", (4, size), size)
         self.output_bias = self.param("output_bias", nn.initializers.zeros, (slots, 4))
 
-    def _map(self, x: Array, weight: Array) -> Array:
-        rows = matmul("ri,oi->ro", x.reshape(-1, x.shape[-1]), weight, self.settings.tuning.dtype)
-        return rows.reshape(*x.shape[:-1], -1)
+    def word_terms(self, memory: Memory) -> Float[Array, "dialogue word gate_size"]:
+        return memory.by_speaker(self.settings.kernels, self.read_weight[:2, 0])
 
-    def word_terms(self, memory: Memory) -> Float[Array, "dialogue word gate"]:
-        system, user = (self._map(memory.vectors, self.read_weight[speaker, 0]) for speaker in (0, 1))
-        return jnp.where(memory.by_user[..., None], user, system)
-
-    def features(self, weights: Array, word_terms: Array, output: Array) -> Features:
-        """Each slot's view of a turn, from the first word's attention and output."""
-        context = matmul("dtsw,dwg->dtsg", weights, word_terms, self.settings.tuning.dtype)
-        own = jax.nn.relu(context + self._map(output, self.read_weight[2, 0]) + self.slot_bias)
-        others = jnp.einsum("sz,dtzg->dtsg", self.slot_mixing, own)
-        return own + jnp.tanh(self._map(others, self.mixed_weight[0, 0]))
-
-    def logits(
-        self, features: Features, state: GateState
+    def __call__(
+        self,
+        contexts: Float[Array, "dialogue turn slot gate_size"],
+        output: Float[Array, "dialogue turn slot hidden"],
+        state: GateState,
     ) -> tuple[Float[Array, "dialogue turn slot 4"], GateState]:
-        """A scan over the turns, from the state that the turns before them left."""
+        """From the attended `word_terms`, and the state that the turns before these left."""
+        kernels = self.settings.kernels
+        own = jax.nn.relu(contexts + kernels.project(self.read_weight[2, 0], output) + self.slot_bias)
+        others = jnp.einsum("sz,dtzg->dtsg", self.slot_mixing, own)
+        features = own + jnp.tanh(kernels.project(self.mixed_weight[0, 0], others))
 
         def turn(state: Array, from_input: Array) -> tuple[Array, Array]:
-            from_state = self._map(state, self.recurrent_map.weight[0, 0]) + self.recurrent_map.bias[0, 0]
-            state, _ = gru.cell(from_input, from_state, state)
+            state = GRU.step(from_input, kernels.affine(self.turns.state, state), state)
             return state, state
 
-        inputs = self._map(features.swapaxes(0, 1), self.input_map.weight[0, 0]) + self.input_map.bias[0, 0]
-        state, states = lax.scan(turn, state, inputs)
+        state, states = lax.scan(turn, state, kernels.affine(self.turns.input, features.swapaxes(0, 1)))
         return (states.swapaxes(0, 1) + features) @ self.output_weight.T + self.output_bias, state

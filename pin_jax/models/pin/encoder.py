@@ -1,16 +1,19 @@
 """The interactive encoder (Eq. 1-2). It reads each dialogue once, for all its turns."""
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any, ClassVar, NamedTuple
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int
+from jax import lax
+from jaxtyping import Array, Bool, Float, Int, Shaped
 
 from pin_jax.models.dropout import dropout
-from pin_jax.models.pin import gru
-from pin_jax.models.pin.layers import distinct, gru_params, run_of_each, starts_of
-from pin_jax.models.pin.recurrence import Layers, Text, encode_turns
+from pin_jax.models.pin.cells import GRU, Cell
+from pin_jax.models.pin.kernels.base import Kernels, Layer, Lengths, Room, States, Table, Words
+from pin_jax.models.pin.kernels.indexing import distinct, run_of_each, starts_of
+from pin_jax.models.pin.parameters import recurrent_params
 from pin_jax.models.pin.settings import Settings
 from pin_jax.models.pin.vocabulary import UNK, UNK_NUMBER
 
@@ -27,73 +30,82 @@ class Memory(NamedTuple):
     turn: Int[Array, "dialogue word"]
     by_user: Bool[Array, "dialogue word"]
 
-
-class _Packing(NamedTuple):
-    """Where each word of the memory lies when a speaker's words are packed turn by turn."""
-
-    spans: gru.Spans
-    turn: Int[Array, "dialogue word"]
-    speaker: Int[Array, "dialogue word"]
-    place: Int[Array, "dialogue word"]
-
-
-def _packing(lengths: Int[Array, "dialogue turn speaker"], words: int, packed: int) -> _Packing:
-    dialogues, turns, _ = lengths.shape
-    start = starts_of(lengths.T.reshape(2, -1)).reshape(2, turns, dialogues).T
-    spoken = lengths.reshape(dialogues, -1)
-    utterance = jax.vmap(run_of_each, (0, None))(spoken, words)
-    shift = jnp.take_along_axis(start.reshape(dialogues, -1) - starts_of(spoken), utterance, 1, mode="clip")
-    place = jnp.where(utterance < 2 * turns, jnp.arange(words) + shift, packed)
-    spans = gru.Spans(start.transpose(1, 2, 0), lengths.transpose(1, 2, 0))
-    return _Packing(spans, jnp.where(utterance < 2 * turns, utterance // 2, NEVER), utterance % 2, place)
+    def by_speaker(
+        self, kernels: Kernels, maps: Float[Array, "2 size hidden"]
+    ) -> Float[Array, "dialogue word size"]:
+        """Each word's vector under the linear map of its own speaker."""
+        system, user = jnp.split(kernels.project(maps.reshape(-1, maps.shape[-1]), self.vectors), 2, axis=-1)
+        return jnp.where(self.by_user[..., None], user, system)
 
 
 class Encoder(nn.Module):
-    """Speaker 0 is the system, and 1 the user."""
+    """Speaker 0 is the system, and 1 the user. Each has its own weights in each layer."""
 
     settings: Settings
+    layers: ClassVar[tuple[str, ...]] = ("lower", "upper")
+    cell: ClassVar[Cell] = GRU
 
     def setup(self) -> None:
         hidden = self.settings.config.hidden_size
-        self.lower = gru_params(self, "lower", 2, 2, hidden)
-        self.upper = gru_params(self, "upper", 2, 2, hidden)
+        self.weights = [recurrent_params(self, name, self.cell, hidden, 2, 2) for name in self.layers]
+
+    def empty_states(self, dialogues: int) -> States:
+        return jnp.zeros((2, 2, dialogues, self.cell.states * self.settings.config.hidden_size))
+
+    def read_turn(
+        self, layers: Sequence[Layer], words: Shaped[Array, "speaker place"], lengths: Lengths, states: States
+    ) -> tuple[Words, States]:
+        """Eq. 1 in the lower layer, and Eq. 2 in the upper: each starts from the other speaker's states."""
+        for layer in layers:
+            words, states = layer(
+                words, lengths, states[::-1] if self.settings.config.interactive else states
+            )
+        return words, states
 
     def __call__(
         self,
         embeddings: Float[Array, "table vocabulary hidden"],
         words: Int[Array, "dialogue word"],
-        lengths: Int[Array, "dialogue turn speaker"],
-        packed: int,
+        lengths: Int[Array, "dialogue turn 2"],
+        room: Room,
+        states: States,
         key: Array | None = None,
-        initial: gru.States | None = None,
-    ) -> tuple[Memory, gru.States]:
-        """`packed` is room for one speaker's words. Dropout needs a key; `initial` carries a dialogue on."""
-        config, tuning = self.settings.config, self.settings.tuning
-        packing = _packing(lengths, words.shape[1], packed)
-        ids = jnp.full((2, packed), UNK).at[packing.speaker, packing.place].set(words, mode="drop")
-        embedded, lookup, count = self._embed(embeddings, ids, lengths.sum((0, 1)), key)
-        if initial is None:
-            initial = jnp.zeros((2, 2, len(words), config.hidden_size))
+    ) -> tuple[Memory, States]:
+        """Reads the turns from the states that the turns before them left. Dropout needs a key."""
+        kernels, (dialogues, turns, _) = self.settings.kernels, lengths.shape
+        spoken = lengths.reshape(dialogues, -1)
+        utterance = jax.vmap(run_of_each, (0, None))(spoken, words.shape[1])
+        turn, by_user = jnp.where(utterance < 2 * turns, utterance // 2, NEVER), utterance % 2 == 1
+        said = jnp.stack([~by_user, by_user]) & (turn < NEVER)
+        table, rows = self.embed(embeddings, words.ravel(), said.reshape(2, -1), room, key)
+        first, *others = self.weights
+        layers = [kernels.layer(self.cell, first, room, table)]
+        layers += [kernels.layer(self.cell, weights, room) for weights in others]
 
-        teams = [slice(0, 2)] if tuning.speakers_together else [slice(0, 1), slice(1, 2)]
+        def one_turn(carry: Any, utterances: tuple[Lengths, Lengths]) -> tuple[Any, None]:
+            (layers, vectors, states), (starts, lengths) = carry, utterances
+            places = kernels.places(starts, lengths, room)
+            outputs, states = self.read_turn(layers, rows.at[places].get(mode="clip"), lengths, states)
+            return (layers, vectors.at[places].add(outputs, mode="drop"), states), None
 
-        def by_team(tree: Any) -> list[Any]:
-            return [jax.tree.map(lambda array, team=team: array[team], tree) for team in teams]
+        starts = starts_of(spoken) + words.shape[1] * jnp.arange(dialogues)[:, None]
+        by_turn = starts.reshape(lengths.shape).transpose(1, 2, 0), lengths.transpose(1, 2, 0)
+        empty = jnp.zeros((words.size, embeddings.shape[-1]))
+        (layers, vectors, states), _ = lax.scan(one_turn, (layers, empty, states), by_turn)
+        vectors, states = kernels.finish(layers, (vectors, states))
+        return Memory(vectors.reshape(*words.shape, -1), words, turn, by_user), states
 
-        with jax.named_scope("embedding_projection"):
-            inputs = [gru.project_all(*own, tuning) for own in by_team((self.lower[0], embedded, count))]
-        texts = [Text(gru.Spans(*(part[:, team] for part in packing.spans)), lookup[team]) for team in teams]
-        layers = by_team(Layers(self.lower[1], *self.upper))
-        outputs, final = encode_turns(layers, inputs, texts, by_team(initial), config.interactive, tuning)
-        vectors = jnp.concatenate(outputs).at[packing.speaker, packing.place].get(mode="fill", fill_value=0)
-        return Memory(vectors, words, packing.turn, packing.speaker == 1), jnp.concatenate(final)
+    def embed(
+        self,
+        embeddings: Float[Array, "table vocabulary hidden"],
+        ids: Int[Array, " word"],
+        said: Bool[Array, "2 word"],
+        room: Room,
+        key: Array | None,
+    ) -> tuple[Table, Int[Array, " word"]]:
+        """The input vectors of each speaker, and each word's row among them.
 
-    def _embed(
-        self, embeddings: Array, ids: Array, count: Array, key: Array | None
-    ) -> tuple[Array, Array, Array]:
-        """The rows to project, each word's row among them, and their number.
-
-        A word that a speaker repeats is projected once, unless each occurrence has its own dropout.
+        A word that a speaker repeats has one row, unless each occurrence has its own dropout.
         """
         config, known = self.settings.config, self.settings.words
         unknown = ids >= known
@@ -104,8 +116,8 @@ class Encoder(nn.Module):
             key, word_key = jax.random.split(key)
             unknown |= jax.random.bernoulli(word_key, config.word_dropout, ids.shape)
         ids = jnp.where(unknown, jnp.where(number, UNK_NUMBER, UNK), ids)
-        lookup = jnp.broadcast_to(jnp.arange(ids.shape[1]), ids.shape)
-        if key is None or not config.dropout_per_occurrence:
-            ids, lookup, count = jax.vmap(distinct, (0, 0, None))(ids, lookup < count[:, None], known)
-        table = jnp.arange(2)[:, None] % len(embeddings)
-        return dropout(embeddings[table, ids], config.dropout, key), lookup, count
+        each_alone = key is not None and config.dropout_per_occurrence
+        names, limit = (jnp.arange(len(ids)), len(ids)) if each_alone else (ids, known)
+        kept, rows, count = jax.vmap(lambda own: distinct(names, own, limit, room.total))(said)
+        vectors = embeddings[jnp.arange(2)[:, None] % len(embeddings), ids[kept] if each_alone else kept]
+        return Table(dropout(vectors, config.dropout, key), count), jnp.where(said[1], rows[1], rows[0])

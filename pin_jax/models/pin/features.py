@@ -4,15 +4,15 @@ A block holds:
 
     words           [dialogue, word]           ids for copying, in the order spoken
     lengths         [dialogue, turn, speaker]  0 only for padding
-    packed_room     [word of one speaker, 0]   a size, carried as a shape
+    utterance_room                             static bounds on those lengths
 
 and for training:
 
     gates           [dialogue, turn, slot]     -1 where there is no label
     changes         [dialogue, turn, slot]     whether the label differs from the turn before; -1 if unknown
     target_lengths  [dialogue, turn, slot]     with EOS; 0 where the generator is not trained
-    targets         [target]                   their words, end to end
-    target_room     [target of one dialogue, 0]
+    targets         [dialogue, target]         their words, end to end
+    value_room                                 static bounds on the words after each value's first
 """
 
 from collections.abc import Sequence
@@ -22,9 +22,11 @@ from functools import cached_property
 import numpy as np
 
 from pin_jax.data.batching.plan import Capacity
-from pin_jax.data.batching.ragged import Ragged, pad_rows, row_sums
+from pin_jax.data.batching.ragged import Ragged, row_maxima, row_sums
 from pin_jax.data.dialogue import DONTCARE, NONE, Dialogue
 from pin_jax.data.text.rules import TextRules
+from pin_jax.models.interface import Block
+from pin_jax.models.pin.kernels.base import Room
 from pin_jax.models.pin.settings import GATE_DONTCARE, GATE_NONE, GENERATE
 from pin_jax.models.pin.vocabulary import EOS, PAD, CopyIds
 
@@ -32,10 +34,6 @@ UNLABELLED, EMPTY, ANY = range(3)
 """The first rows of every table of values: no label, `none` and `dontcare`."""
 
 _GATES = np.array([-1, GATE_NONE, GATE_DONTCARE, GENERATE], np.int8)
-
-
-def _room(size: int) -> np.ndarray:
-    return np.zeros((size, 0), np.int32)
 
 
 @dataclass(frozen=True)
@@ -72,12 +70,23 @@ class TokenizedDialogues:
     def words(self) -> Ragged:
         return Ragged(self.ids, self.by_speaker.sum(1))
 
-    def pack(self, members: np.ndarray, capacity: Capacity) -> dict[str, np.ndarray]:
-        turns, words = capacity.longest[:2]
+    @cached_property
+    def longest(self) -> np.ndarray:
+        """For each dialogue: its turns, its words, and the words of its longest utterance."""
+        utterance = row_maxima(self.utterances.values.max(1), self.turns)
+        return np.column_stack([self.turns, self.words.lengths, utterance])
+
+    @cached_property
+    def summed(self) -> np.ndarray:
+        """The system's words, the user's, and the longest utterance, whose sum bounds any one turn."""
+        return np.column_stack([self.by_speaker, self.longest[:, 2]])
+
+    def pack(self, members: np.ndarray, capacity: Capacity) -> Block:
+        (turns, words, utterance), (system, user, together) = capacity.longest[:3], capacity.summed[:3]
         return {
             "words": self.words[members].padded(capacity.examples, words, PAD),
             "lengths": self.utterances[members].padded(capacity.examples, turns),
-            "packed_room": _room(max(capacity.summed[:2])),
+            "utterance_room": Room(capacity.examples, utterance, together, max(system, user)),
         }
 
 
@@ -124,19 +133,26 @@ class Labelled:
         )
 
     @cached_property
+    def _lengths(self) -> np.ndarray:
+        return self.values.lengths[self.labels.values]
+
+    @cached_property
     def counts(self) -> np.ndarray:
         """Labelled turns and target words."""
-        labels = self.labels.values
-        per_turn = labels[:, 0] != UNLABELLED, self.values.lengths[labels].sum(1)
+        per_turn = self.labels.values[:, 0] != UNLABELLED, self._lengths.sum(1)
         return np.stack([row_sums(count, self.tokenized.turns) for count in per_turn], axis=1)
 
     @cached_property
     def longest(self) -> np.ndarray:
-        return np.column_stack([self.tokenized.turns, self.tokenized.words.lengths, self.counts[:, 1]])
+        """Those of the text; then the target words, and those of the longest value without EOS."""
+        value = row_maxima(self._lengths.max(1), self.tokenized.turns) - 1
+        return np.column_stack([self.tokenized.longest, self.counts[:, 1], value])
 
     @cached_property
     def summed(self) -> np.ndarray:
-        return np.column_stack([self.tokenized.by_speaker, self.counts[:, 1]])
+        """Those of the text; then the target words, and the values that they make."""
+        values = row_sums(np.count_nonzero(self._lengths, axis=1), self.tokenized.turns)
+        return np.column_stack([self.tokenized.summed, self.counts[:, 1], values])
 
     def augmented(self, rng: np.random.Generator) -> "Labelled":
         return self
@@ -149,16 +165,17 @@ class Labelled:
         """A block's rows of `values`, as [dialogue, turn, slot]."""
         return self.labels[members].padded(capacity.examples, capacity.longest[0], UNLABELLED)
 
-    def pack(self, members: np.ndarray, capacity: Capacity) -> dict[str, np.ndarray]:
+    def pack(self, members: np.ndarray, capacity: Capacity) -> Block:
         labels = self.label_table(members, capacity)
         before = np.concatenate([np.full_like(labels[:, :1], EMPTY), labels[:, :-1]], axis=1)
         lengths = self.values.lengths[labels].astype(np.int32)
-        targets = self.values[labels[lengths > 0]].values
+        targets = Ragged(self.values[labels[lengths > 0]].values, lengths.sum((1, 2)))
+        (per_dialogue, longest), (words, values) = capacity.longest[3:], capacity.summed[3:]
         return {
             **self.tokenized.pack(members, capacity),
             "gates": self.gates(labels),
             "changes": np.where(np.minimum(labels, before) == UNLABELLED, np.int8(-1), labels != before),
             "target_lengths": lengths,
-            "targets": pad_rows(targets, np.array([len(targets)]), (1, capacity.summed[2]), EOS)[0],
-            "target_room": _room(capacity.longest[2]),
+            "targets": targets.padded(capacity.examples, per_dialogue, EOS),
+            "value_room": Room(values, longest, words, words),
         }

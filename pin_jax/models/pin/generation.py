@@ -7,13 +7,18 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from pin_jax.models.pin import gru
-from pin_jax.models.pin.decoder import Decoder, Reading, Slots, Source
-from pin_jax.models.pin.few_rows import few_rows_matmul
+from pin_jax.models.pin.decoder import Decoder, Reading, Source, mixture
 from pin_jax.models.pin.vocabulary import EOS, UNK
 
 _LEAST_ROWS = 16
 """Fewer rows take as long, since the product with the vocabulary then waits for memory."""
+
+
+class Extent(NamedTuple):
+    """How many words each row may get. Between the two, it ends with its first EOS."""
+
+    least: Int[Array, "dialogue turn slot"]
+    most: Int[Array, "dialogue turn slot"]
 
 
 class _Rows(NamedTuple):
@@ -43,12 +48,12 @@ def _likeliest(
 
     It is the vocabulary's own best word or a word of the memory, so the mixture is never built.
     """
-    alpha = jax.nn.sigmoid(reading.alpha_logit)
     best_word, top = _best(logits)
-    generated = alpha / jnp.exp(logits - top).sum(0)
-    copied = jax.ops.segment_sum(reading.copy.T, first_mentions, len(words)) * (1 - alpha)
-    said = logits.at[words].get(mode="fill", fill_value=-jnp.inf)
-    best_place, in_memory = _best(copied + generated * jnp.exp(said - top))
+    total = jnp.exp(logits - top).sum(0)
+    copied = jax.ops.segment_sum(reading.copy.T, first_mentions, len(words))
+    said = jnp.exp(logits.at[words].get(mode="fill", fill_value=-jnp.inf) - top) / total
+    best_place, in_memory = _best(mixture(reading.alpha_logit, said, copied))
+    generated = mixture(reading.alpha_logit, 1 / total, jnp.zeros(()))
     return jnp.where(in_memory >= generated, words[best_place], best_word), jnp.maximum(in_memory, generated)
 
 
@@ -56,52 +61,51 @@ def generate(
     decoder: Decoder,
     embeddings: Float[Array, "vocabulary hidden"],
     source: Source,
-    slots: Slots,
+    slot_inputs: Float[Array, "slot hidden"],
     first_output: Float[Array, "dialogue turn slot hidden"],
     turn_numbers: Int[Array, " turn"],
-    wanted: Bool[Array, "dialogue turn slot"],
-    lengths: Int[Array, "dialogue turn slot"] | None = None,
+    extent: Extent,
+    steps: int | None = None,
 ) -> tuple[Int[Array, "dialogue turn slot step"], Float[Array, "dialogue turn slot"]]:
-    """The words of the wanted rows, padded with EOS, and their probability.
+    """The words of each row, padded with EOS, and their probability.
 
-    A row ends with EOS or, if `lengths` are given, after that many steps.
+    With `steps`, the loop has that static length, and takes every row in each of them.
     """
-    settings, tuning = decoder.settings, decoder.settings.tuning
-    dialogues, turns, slot_count = wanted.shape
-    shape = (dialogues, turns * slot_count)
-    size = min(max(tuning.decoded_rows, _LEAST_ROWS // dialogues), shape[1])
+    settings, kernels = decoder.settings, decoder.settings.kernels
+    dialogues, turns, slots = extent.most.shape
+    shape = (dialogues, turns * slots)
+    size = shape[1] if steps else min(max(kernels.sizes.decoded_rows, _LEAST_ROWS // dialogues), shape[1])
     dialogue = jnp.arange(dialogues)[:, None]
-    table = embeddings[: settings.generated_words].astype(tuning.dtype)
-    input_map, recurrent_map = decoder.input_map.cast(tuning), decoder.recurrent_map.cast(tuning)
+    least, most = (bound.reshape(shape) for bound in extent)
+    table = embeddings[: settings.generated_words].astype(kernels.dtype)
     first_mentions = jax.vmap(_first_mentions)(source.memory.words)
 
     def advance(carry: tuple[_Rows, Array]) -> tuple[_Rows, Array]:
         rows, values = carry
         row = lax.top_k(rows.live.astype(jnp.float32), size)[1]
         now = jax.tree.map(lambda array: array[dialogue, row], rows)
-        output = now.output.reshape(dialogues * size, -1)
-        turn, slot = turn_numbers[row // slot_count], row % slot_count
+        turn, slot = turn_numbers[row // slots], row % slots
         reading = decoder.read(source, now.output, now.input_term, turn, slot, now.last_word)
-        logits = few_rows_matmul(table, output, tuning).reshape(dialogues, size, -1).mT
+        logits = kernels.project(table, now.output).mT
         word, probability = jax.vmap(_likeliest)(reading, logits, source.memory.words, first_mentions)
 
-        inputs = embeddings[jnp.where(word < settings.words, word, UNK)]
-        from_input = input_map(inputs.reshape(output.shape), tuning)
-        output, _ = gru.cell(from_input, recurrent_map(output, tuning), output)
-        step = now.step + 1
-        goes_on = word != EOS if lengths is None else step < lengths.reshape(shape)[dialogue, row]
-        live = goes_on & (step < settings.longest_value)
-        output = output.reshape(inputs.shape)
+        inputs, step = embeddings[jnp.where(word < settings.words, word, UNK)], now.step + 1
+        live = ((word != EOS) | (step < least[dialogue, row])) & (step < most[dialogue, row])
+        output = decoder.step(inputs, now.output)
         after = _Rows(live, step, word, output, decoder.input_term(inputs), now.probability * probability)
 
         row = jnp.where(now.live, row, shape[1])
         rows = jax.tree.map(lambda array, new: array.at[dialogue, row].set(new, mode="drop"), rows, after)
         return rows, values.at[dialogue, row, now.step].set(word, mode="drop")
 
-    input_term = jnp.tile(decoder.input_term(slots.inputs), (dialogues, turns))
-    steps = jnp.zeros(shape, jnp.int32)
-    output = first_output.reshape(*shape, -1)
-    rows = _Rows(wanted.reshape(shape), steps, steps - 1, output, input_term, jnp.ones(shape))
-    values = jnp.full((*shape, settings.longest_value), EOS)
-    rows, values = lax.while_loop(lambda carry: carry[0].live.any(), advance, (rows, values))
-    return values.reshape(*wanted.shape, -1), rows.probability.reshape(wanted.shape)
+    input_term, none = (
+        jnp.tile(decoder.input_term(slot_inputs), (dialogues, turns)),
+        jnp.zeros(shape, jnp.int32),
+    )
+    rows = _Rows(most > 0, none, none - 1, first_output.reshape(*shape, -1), input_term, jnp.ones(shape))
+    values = jnp.full((*shape, steps or settings.longest_value), EOS)
+    if steps:
+        rows, values = lax.fori_loop(0, steps, lambda _, carry: advance(carry), (rows, values))
+    else:
+        rows, values = lax.while_loop(lambda carry: carry[0].live.any(), advance, (rows, values))
+    return values.reshape(dialogues, turns, slots, -1), rows.probability.reshape(dialogues, turns, slots)

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, ClassVar
 
 import jax
 import numpy as np
@@ -17,10 +17,12 @@ from pin_jax.data.word_vectors import starting_vectors
 from pin_jax.errors import UserError
 from pin_jax.models.interface import MATRICES, OTHERS, Block, Model, Params
 from pin_jax.models.pin.assets import fit_assets
+from pin_jax.models.pin.decoder import Decoder
 from pin_jax.models.pin.detokenizer import Detokenizer, Labels
+from pin_jax.models.pin.encoder import Encoder
 from pin_jax.models.pin.features import Labelled, TokenizedDialogues
-from pin_jax.models.pin.kernel_config import kernel_config_for
-from pin_jax.models.pin.network import Network
+from pin_jax.models.pin.kernels import choose_kernels
+from pin_jax.models.pin.network import Carry, Network
 from pin_jax.models.pin.prediction import Prediction
 from pin_jax.models.pin.settings import DEFAULTS, RANGES, Settings, check_config
 from pin_jax.models.pin.streaming import Streaming
@@ -29,6 +31,8 @@ from pin_jax.models.pin.vocabulary import SPECIAL_WORDS, CopyIds, is_number
 from pin_jax.models.pin.warm_start import ARCHITECTURE, Weights, inherited
 
 _PAPER_STEPS = 10
+_MATRICES = ("_input_weight", "_recurrent_weight", "read_weight", "mixed_weight", "recency")
+"""How the names of the parameters that Muon takes end."""
 _MOST_ATTENTION = 2**28
 """Turns x slots x words of one training dialogue; the backward pass keeps several such tables."""
 
@@ -41,7 +45,12 @@ def slot_parts(slots: Sequence[str]) -> tuple[list[str], tuple[tuple[int, ...], 
 
 
 class Pin(Model):
-    """PIN (Chen et al., 2020)."""
+    """PIN (Chen et al., 2020). A subclass changes the model by naming subclasses of its parts."""
+
+    encoder: ClassVar[type[Encoder]] = Encoder
+    decoder: ClassVar[type[Decoder]] = Decoder
+    network: ClassVar[type[Network]] = Network
+    streaming: ClassVar[type[Streaming]] = Streaming
 
     defaults = DEFAULTS
     ranges = RANGES
@@ -55,8 +64,8 @@ class Pin(Model):
     def __init__(self, config: ConfigDict, assets: dict[str, Any], platform: str | None = None) -> None:
         super().__init__(config, assets, platform)
         check_config(config)
-        self.tuning = tuning = kernel_config_for(self.platform, self.dtype)
-        self.block_size = tuning.training_words
+        kernels = choose_kernels(config.kernels, self.platform, self.dtype)
+        self.block_size = kernels.sizes.training_words
         self.values = frozenset(assets["values"])
         self.rules = text_rules(self.text)
         # Users' own values come back as typed, however near they are to another.
@@ -65,17 +74,20 @@ class Pin(Model):
         steps = 1 + self._labels.most_words
         self.settings = Settings(
             self.config,
-            tuning,
+            kernels,
             bytes(map(is_number, assets["vocabulary"])),
             words if config.generate_all_words else assets["label_words"],
             slot_parts(self.slots)[1],
             # Users' own values may run far longer than any that was labelled.
             max(3 * steps, 32) if self.text == "plain" else max(steps, _PAPER_STEPS),
         )
-        self._network = Network(self.settings)
+        self._network = self._network_for(self.settings)
         # Rounding to bfloat16 would let a near tie depend on a dialogue's batch mates.
-        self._exact = Network(replace(self.settings, tuning=tuning.in_float32()))
+        self._exact = self._network_for(replace(self.settings, kernels=replace(kernels, dtype="float32")))
         self._advance = jax.jit(partial(self._infer, "advance"))
+
+    def _network_for(self, settings: Settings) -> Network:
+        return self.network(settings, self.encoder(settings), self.decoder(settings))
 
     @classmethod
     def fit_assets(
@@ -84,7 +96,9 @@ class Pin(Model):
         return fit_assets(config, corpus, parent)
 
     def parameter_groups(self, params: Params) -> Any:
-        return jax.tree.map(lambda array: MATRICES if array.ndim == 4 else OTHERS, params)
+        return jax.tree.map_with_path(
+            lambda path, _: MATRICES if path[-1].key.endswith(_MATRICES) else OTHERS, params
+        )
 
     def copy_ids(self) -> CopyIds:
         return CopyIds(self._assets["vocabulary"])
@@ -118,9 +132,16 @@ class Pin(Model):
 
     def stream(self, params: Params) -> Streaming:
         place = partial(jax.device_put, device=params["embeddings"].sharding)
-        return Streaming(
-            partial(self._advance, params), self.settings, self.rules, self._detokenizer(), place
+        return self.streaming(
+            partial(self._advance, params), self._start, self.rules, self._detokenizer(), place
         )
+
+    @cached_property
+    def _start(self) -> Carry:
+        shapes = jax.eval_shape(
+            lambda: self._exact.init_with_output(jax.random.key(0), method="empty_carry")[0]
+        )
+        return jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)
 
     def prediction_blocks(
         self, dialogues: Sequence[Dialogue], shards: int, params: Params = None
@@ -131,7 +152,7 @@ class Pin(Model):
             TokenizedDialogues.of(dialogues, self.rules, detokenizer.ids),
             detokenizer,
             shards,
-            self.tuning.prediction_words,
+            self.settings.kernels.sizes.prediction_words,
         )
 
     def init(self, key: jax.Array) -> Params:

@@ -12,6 +12,7 @@ from pin_jax.models.pin.features import TokenizedDialogues
 
 _LEAST_WORDS = 256
 _WORDS_A_TURN = 16
+_LEAST_UTTERANCE = 64
 
 
 def power_of_two(least: int) -> int:
@@ -28,11 +29,15 @@ def plan_rounds(
     while len(waiting):
         words = max(_LEAST_WORDS, power_of_two(room[waiting[0]]))
         dialogues = max(1, block_words // words)
-        packed = max(words, dialogues * words // 2)
-        dealt = deal(waiting[: dialogues * shards], shards)
-        said = (tokenized.by_speaker[dealt] * (dealt >= 0)[..., None]).cumsum(1).max((0, 2))
-        members = [row[row >= 0] for row in dealt[:, said <= packed]]
-        rounds.append((Capacity(dialogues, (words // _WORDS_A_TURN, words), (packed, packed)), members))
+        taken = waiting[: dialogues * shards]
+        utterance = max(_LEAST_UTTERANCE, power_of_two(tokenized.longest[taken, 2].max()))
+        # Each speaker has room for half of the words, and for at least one whole dialogue.
+        summed = tuple(max(size, dialogues * size // 2) for size in (words, words, utterance))
+        dealt = deal(taken, shards)
+        fit = ((tokenized.summed[dealt] * (dealt >= 0)[..., None]).cumsum(1) <= summed).all((0, 2))
+        members = [row[row >= 0] for row in dealt[:, fit]]
+        turns = words // _WORDS_A_TURN
+        rounds.append((Capacity(dialogues, (turns, words, utterance), summed), members))
         waiting = waiting[sum(map(len, members)) :]
     return rounds
 

@@ -6,10 +6,11 @@ import numpy as np
 from ml_collections import ConfigDict, FrozenConfigDict
 
 from pin_jax.errors import UserError
-from pin_jax.models.pin.kernel_config import KernelConfig
-from pin_jax.ranges import DROPOUT, NOT_NEGATIVE, POSITIVE, SHARE
+from pin_jax.models.pin.kernels import Kernels
+from pin_jax.ranges import DROPOUT, NOT_NEGATIVE, POSITIVE, SHARE, one_of
 
 DEFAULTS = {
+    "kernels": "auto",
     "hidden_size": 128,
     "interactive": True,
     "distributed_copy": True,
@@ -35,6 +36,7 @@ RANGES = {
     **dict.fromkeys(("teacher_forcing", "value_swap", "made_up_values", "word_dropout"), SHARE),
     **dict.fromkeys(("gate_size", "change_loss_weight"), NOT_NEGATIVE),
     "dropout": DROPOUT,
+    "kernels": one_of("auto", "plain", "packed"),
 }
 
 GENERATE, GATE_DONTCARE, GATE_NONE = range(3)
@@ -46,7 +48,7 @@ class Settings:
     """The `model` part of the config, with the sizes that the assets give."""
 
     config: FrozenConfigDict
-    tuning: KernelConfig
+    kernels: Kernels
     numbers: bytes
     """For each word of the vocabulary, whether it is a number."""
     generated_words: int

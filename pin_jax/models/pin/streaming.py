@@ -15,7 +15,6 @@ from pin_jax.models.pin.encoder import NEVER, Memory
 from pin_jax.models.pin.features import TokenizedDialogues
 from pin_jax.models.pin.network import Carry
 from pin_jax.models.pin.prediction import power_of_two
-from pin_jax.models.pin.settings import Settings
 from pin_jax.models.pin.vocabulary import PAD
 
 # One compiled shape serves a conversation until it outgrows either of these.
@@ -31,30 +30,26 @@ def _with_room(memory: Memory, words: int) -> Memory:
     return jax.tree.map(grown, memory, Memory(0, PAD, NEVER, False))  # type: ignore[arg-type]
 
 
-def _empty_carry(settings: Settings) -> Carry:
-    hidden, slots = settings.config.hidden_size, len(settings.slot_parts)
-    kinds = np.zeros((1, 0), np.int32), np.zeros((1, 0), np.int32), np.zeros((1, 0), bool)
-    arrays: tuple[Any, ...] = np.zeros((1, 0, hidden), np.float32), *kinds
-    states: list[Any] = [
-        np.zeros(shape, np.float32) for shape in ((2, 2, 1, hidden), (1, slots, settings.config.gate_size))
-    ]
-    return Carry(_with_room(Memory(*arrays), _MEMORY_WORDS), *states)
-
-
 class Streaming:
     """`Stream` for PIN."""
 
     def __init__(
         self,
         advance: Callable[[Carry, Block], tuple[Block, Carry]],
-        settings: Settings,
+        start: Carry,
         rules: TextRules,
         detokenizer: Detokenizer,
         place: Callable[[Carry], Carry],
     ) -> None:
         self._advance, self._rules, self._detokenizer, self._place = advance, rules, detokenizer, place
-        self._carry, self._words = place(_empty_carry(settings)), 0
+        self._carry, self._words = start, 0
         self._utterances: tuple[str, ...] = ()
+
+    def block(self, tokenized: TokenizedDialogues) -> Block:
+        """What the network gets of the next turn."""
+        room = max(_UTTERANCE_WORDS, power_of_two(tokenized.by_speaker.max()))
+        block = tokenized.pack(np.zeros(1, int), Capacity(1, (1, 2 * room, room), (room, room, room)))
+        return block | {"turn": np.int32(len(self._utterances) // 2), "earlier_words": np.int32(self._words)}
 
     def _take(self, turn: Turn, normalised: bool, **requests: Any) -> tuple[TokenizedDialogues, Block]:
         tokenized = TokenizedDialogues.of(
@@ -62,18 +57,16 @@ class Streaming:
         )
         carry, words = self._carry, self._words + len(tokenized.ids)
         if words > carry.memory.words.shape[1]:
-            carry = self._place(carry._replace(memory=_with_room(carry.memory, power_of_two(words))))
-        room = max(_UTTERANCE_WORDS, power_of_two(tokenized.by_speaker.max()))
-        block = tokenized.pack(np.zeros(1, int), Capacity(1, (1, 2 * room), (room, room)))
-        so_far = {"turn": np.int32(len(self._utterances) // 2), "heard": np.int32(self._words)}
-        outputs, carry = self._advance(carry, block | so_far | requests)
+            room = max(_MEMORY_WORDS, power_of_two(words))
+            carry = self._place(carry._replace(memory=_with_room(carry.memory, room)))
+        outputs, carry = self._advance(carry, self.block(tokenized) | requests)
         outputs = {name: np.asarray(array)[0] for name, array in outputs.items()}
         self._carry, self._words = carry, words
         self._utterances += (turn.system, turn.user)
         return tokenized, outputs
 
-    def update(self, turn: Turn, normalised: bool = False, **requests: Any) -> tuple[State, dict[str, float]]:
-        _, outputs = self._take(turn, normalised, **requests)
+    def update(self, turn: Turn, normalised: bool = False) -> tuple[State, dict[str, float]]:
+        _, outputs = self._take(turn, normalised)
         (state,) = self._detokenizer.states(outputs["gates"], outputs["values"], self._utterances)
         confidence = zip(self._detokenizer.slots, outputs["confidence"][0].tolist(), strict=True)
         return state, {slot: min(probability, 1.0) for slot, probability in confidence if slot in state}

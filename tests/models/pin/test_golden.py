@@ -1,4 +1,4 @@
-"""The fast path against outputs of the authors' code."""
+"""Both kinds of kernel against outputs of the authors' code."""
 
 import jax
 import numpy as np
@@ -18,12 +18,13 @@ TURNS = (2, 4, 6)
 
 
 class Golden:
-    def __init__(self, shared, platform):
+    def __init__(self, shared, platform, kernels="auto"):
         self.file = dict(np.load(shared / "golden" / "pin-pytorch.npz"))
         self.slots = self.file["slots"].tolist()
         self.words = [*SPECIAL_WORDS, *self.file["vocabulary"][len(SPECIAL_WORDS) :].tolist()]
         self.config = get_config()
         self.config.model.update(hidden_size=16, dropout=0.0, word_dropout=0.0, teacher_forcing=1.0)
+        self.config.model.kernels = kernels
         assets = {"slots": self.slots, "text": "multiwoz", "vocabulary": self.words, "values": []}
         self.model = Pin(self.config.model, assets, platform)
         self.params = self.tree("weights/")
@@ -53,11 +54,11 @@ class Golden:
         return Turn(self.text(self.of(d, t, "user")), self.text(self.of(d, t, "system")), state)
 
 
-@pytest.fixture(scope="module", params=["cpu", "tpu"])
+@pytest.fixture(scope="module", params=[("cpu", "packed"), ("tpu", "plain")], ids=["packed", "plain"])
 def golden(shared, request):
-    """Under the tuning of each kind of device."""
+    """Each kind with the sizes of the devices that it is for."""
     with jax.default_matmul_precision("highest"):
-        yield Golden(shared, request.param)
+        yield Golden(shared, *request.param)
 
 
 def test_activations(golden):

@@ -1,1 +1,32 @@
-"""The few operations under PIN's equations, each with a plain and a packed implementation."""
+"""The few operations below PIN's equations, and the choice between their two implementations."""
+
+from pin_jax.models.pin.kernels.base import Kernels, Sizes
+from pin_jax.models.pin.kernels.packed import Packed
+from pin_jax.models.pin.kernels.plain import Plain
+
+# A CPU pays for every padded row. An accelerator pays by the kernel, so it takes many rows at once.
+_CPU = Sizes(
+    weights_first=True,
+    unroll=1,
+    decoded_dialogues=4,
+    decoded_turns=2,
+    decoded_rows=8,
+    training_words=2**13,
+    prediction_words=2**13,
+)
+_ACCELERATOR = Sizes(
+    weights_first=False,
+    unroll=8,
+    decoded_dialogues=2**12,
+    decoded_turns=16,
+    decoded_rows=64,
+    training_words=5 * 2**16,
+    prediction_words=2**16,
+)
+
+
+def choose_kernels(name: str, platform: str, dtype: str) -> Kernels:
+    """What `model.kernels` comes to on a platform."""
+    on_cpu = platform == "cpu"
+    kind = {"plain": Plain, "packed": Packed, "auto": Packed if on_cpu else Plain}[name]
+    return kind(dtype, _CPU if on_cpu else _ACCELERATOR)

@@ -1,0 +1,92 @@
+"""Reads, writes and matrix products on the rows of a buffer that are in use."""
+
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Float, Int
+
+from pin_jax.models.matmul import matmul, mixed_einsum
+from pin_jax.models.pin.cells import Linear
+from pin_jax.models.pin.kernels.indexing import NOWHERE
+
+_ROWS = 32
+"""Rows in one product over a turn's words."""
+LONG_ROWS = 256
+"""Rows in one product over a block's words."""
+
+Rows = Int[Array, "#direction row"]
+Weights = Float[Array, "direction outputs inputs"]
+Mapped = Float[Array, "direction row outputs"]
+
+
+def _at(buffer: Array, rows: Rows) -> Any:
+    """A buffer is [direction, row, number], or has no first axis if the directions share it."""
+    return buffer.at[rows] if buffer.ndim < 3 else buffer.at[jnp.arange(len(buffer))[:, None], rows]
+
+
+def read(buffer: Array, rows: Rows) -> Array:
+    return _at(buffer, rows).get(mode="clip", wrap_negative_indices=False)
+
+
+def write(buffer: Array, rows: Rows, values: Array) -> Array:
+    return _at(buffer, rows).set(values, mode="drop", wrap_negative_indices=False)
+
+
+def add(buffer: Array, rows: Rows, values: Array) -> Array:
+    return _at(buffer, rows).add(values, mode="drop", wrap_negative_indices=False)
+
+
+def times(weights: Weights, x: Float[Array, "#direction row inputs"]) -> Mapped:
+    """`x @ weights.T` in the weights' precision, with the operands in the order of `Kernels.project`."""
+    x = jnp.broadcast_to(x, (len(weights), *x.shape[1:]))
+    return lax.optimization_barrier(mixed_einsum("doi,dri->dor", weights, x, weights.dtype.name)).mT
+
+
+def _over_rows(count: Array, size: int, body: Callable[[Rows, Array], Array], result: Array) -> Array:
+    def chunk(index: Array, result: Array) -> Array:
+        rows = index * size + jnp.arange(size)
+        return body(jnp.where(rows < count, rows, NOWHERE)[None], result)
+
+    return lax.fori_loop(0, -(-count // size), chunk, result)
+
+
+def project(linear: Linear, x: Array, count: Array, into: Mapped, first: Array | int) -> Mapped:
+    """Maps `count` rows, and writes the results from row `first` on."""
+
+    def chunk(rows: Rows, into: Mapped) -> Mapped:
+        return write(into, first + rows, times(linear.weight, read(x, rows)) + linear.bias[:, None])
+
+    return _over_rows(count, min(_ROWS, len(x)), chunk, into)
+
+
+def project_backward(
+    transposed: Array, d_mapped: Mapped, first: Array | int, count: Array, room: int
+) -> Array:
+    """The gradient of the rows that `project` read."""
+
+    def chunk(rows: Rows, into: Array) -> Array:
+        by_direction = times(transposed, read(d_mapped, first + rows))
+        return write(into, rows, reduce(jnp.add, jnp.split(by_direction, len(transposed))))
+
+    return _over_rows(count, min(_ROWS, room), chunk, jnp.zeros((room, transposed.shape[1])))
+
+
+def linear_gradient(inputs: Array, hidden: int, d_mapped: Mapped, count: Array, dtype: str) -> Linear:
+    """The gradient of an affine map of the first `hidden` numbers of `count` rows."""
+    directions, room, outputs = d_mapped.shape
+    size = min(LONG_ROWS, room)
+
+    def chunk(rows: Rows, total: Array) -> Array:
+        x = jnp.broadcast_to(read(inputs, rows)[..., :hidden], (directions, size, hidden))
+        # A row of ones gives the bias its gradient. It also keeps XLA from folding the transposition
+        # into the product, which a CPU would then compute in float32 whatever the precision.
+        affine = jnp.concatenate([x.mT, jnp.ones((directions, 1, size))], axis=1)
+        d = jnp.where((rows < room)[..., None], read(d_mapped, rows), 0)
+        return total + matmul("dir,dro->dio", affine, d, dtype)
+
+    total = _over_rows(count, size, chunk, jnp.zeros((directions, hidden + 1, outputs)))
+    return Linear(total[:, :-1].mT, total[:, -1])
