@@ -72,13 +72,13 @@ SAVED = {
     "semicolons": table([HEADER, *ROWS], ";", "utf-8-sig"),
     "unicode text": table([HEADER, *ROWS], "\t", "utf-16"),
     "case": table(
-        [["Conversation ID", " SPEAKER", "Text ", "State"], *([a, b.title(), *c] for a, b, *c in ROWS)]
+        [["Conversation ID", " SPEAKER", "Text ", "State"], *([a, f"{b.title()}:", *c] for a, b, *c in ROWS)]
     ),
     "title": table([["[Export] Chats, May"], [], HEADER, [""] * 4, *ROWS, [], ["Total: 8"]]),
     "interleaved": table([HEADER, *(row for pair in zip(ROWS[:4], ROWS[4:], strict=True) for row in pair)]),
     "merged cells": table([HEADER, *([name * (n % 4 == 0), *row] for n, (name, *row) in enumerate(ROWS))]),
     "joined": table([HEADER, *ROWS[:4], HEADER, *ROWS[4:]]),
-    "newest first": table([["Turn", *HEADER], *([n, *ROWS[n]] for n in (3, 2, 1, 0, 7, 6, 5, 4))]),
+    "newest first": table([["Turn", *HEADER], *([n // 2, *ROWS[n]] for n in (3, 2, 1, 0, 7, 6, 5, 4))]),
 }
 
 
@@ -101,6 +101,7 @@ def test_a_spreadsheet_as_people_save_it(tmp_path, clean, saved):
         (table([HEADER, ["d1", "user", "Hi", "area=north"]]), 'line 2: the cell under "state" is not JSON'),
         (b"id,speaker,text\n\n1,user,Yes, please", "line 3: has a cell under no header"),
         (b'id,speaker,text\n1,user,"Yes\n1,agent,No', "line 2: broken CSV"),
+        (b"id,speaker,text\n1,user,", 'the column "text" is empty'),
         (b"id,speaker,text,Text\n", "two columns"),
         (b"id,speaker,text\n1,user,caf\xe9 noir", "line 2: not UTF-8"),
     ],

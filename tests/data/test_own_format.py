@@ -96,6 +96,8 @@ def line(**turn):
         (b'{"turns": [{"user": "a"', "broken JSON"),
         (b'{"turns": ' + b"[" * 100_000 + b"}", "broken JSON"),
         (b'{"turns": [{"user": "caf\xe9"}]}', "not UTF-8"),
+        (b'{"turns": [{"user": "a",}]}', "remove the comma"),
+        (b"// exported in May", "no comments"),
         (b"7", "a dialogue must be an object, not a number"),
         (b'{"turns": "hello"}', '"turns" must be a list, not a string'),
         (b'{"turns": ["hello"]}', "a turn must be an object"),

@@ -1,5 +1,6 @@
 """Chat logs, which list messages one speaker at a time."""
 
+import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
@@ -20,7 +21,7 @@ Message = tuple[str, str, dict[str, Any], str]
 
 
 def side_of(speaker: str, sides: dict[str, str], place: str) -> str:
-    if (side := sides.get(speaker.strip().lower())) is None:
+    if (side := sides.get(unicodedata.normalize("NFKC", speaker).lower().strip(" \t.:"))) is None:
         users, systems = ([name for name in sides if sides[name] == wanted][:2] for wanted in (USER, SYSTEM))
         raise UserError(
             f"{place}: the speaker {speaker[:40]!r} is neither the user ({', '.join(users)}) "

@@ -6,6 +6,7 @@ from pin_jax.data.dialogue import Dialogue
 from pin_jax.data.readers.multiwoz_states import DOMAINS, are_multiwoz, multiwoz_turn
 from pin_jax.data.readers.speakers import ends_badly, user_turns
 from pin_jax.data.readers.values import dialogue_id, expect
+from pin_jax.data.text.multiwoz_labels import slot_name
 
 
 def _labels(frames: list[Any]) -> dict[str, list[str]]:
@@ -23,7 +24,7 @@ def holds_multiwoz(records: list[Any]) -> bool:
     ]
     return (
         are_multiwoz(_labels(frames))
-        and {frame["service"] for frame in frames if "service" in frame} <= DOMAINS
+        and {slot_name(frame["service"]) for frame in frames if "service" in frame} <= DOMAINS
     )
 
 

@@ -108,7 +108,9 @@ def _in_order(messages: list[chat.Message], header: Header) -> list[chat.Message
         for convert in (float, datetime.datetime.fromisoformat):
             with contextlib.suppress(ValueError, TypeError):
                 keys: list[Any] = list(map(convert, marks))
-                return [messages[index] for index in sorted(range(len(keys)), key=keys.__getitem__)]
+                # Rows that tie keep their order, or its reverse where the newest comes first.
+                rows = range(len(keys))[:: -1 if keys[0] > keys[-1] else 1]
+                return [messages[row] for row in sorted(rows, key=keys.__getitem__)]
     return messages
 
 
@@ -128,6 +130,8 @@ def own_records(text: Text, header: Header | None) -> Iterator[tuple[str, dict[s
             cells[header.columns[role]] for role in ("speaker", "text", "state") if role in header.columns
         ):
             conversations.setdefault(name, []).append(_message(cells, header, place))
+    if conversations and not any(words for messages in conversations.values() for _, words, _, _ in messages):
+        raise UserError(f'{text.name}: the column "{header.names[header.columns["text"]]}" is empty')
     sides = {messages[0][0] for messages in conversations.values()}
     if len(sides) > 1 and all(len(messages) == 1 for messages in conversations.values()):
         column = header.names[header.columns["id"]]

@@ -15,6 +15,11 @@ _PIECE = 8 * BLOCK
 _SPACE = re.compile(r"\s*")
 # Joined files have byte-order marks inside them, and lines copied from a list end in commas.
 _GAP = re.compile(r"[\s,\ufeff]*")
+_SLIPS = {
+    **dict.fromkeys("/#", "JSON has no comments"),
+    **dict.fromkeys("'\u201c\u201d", 'JSON has only straight double quotes, "'),
+    "`": "remove the Markdown fence",
+}
 _LONGEST_TOKEN = len(r"\ud83d\ude00")
 
 
@@ -90,7 +95,9 @@ class _Scanner:
             where = f"line {line}" if found else "the end of the file"
             line, cause = self.line, f"what starts here is not closed ({cause} at {where})"
         else:
-            cause = f"{cause} at column {column}"
+            before = self._buffer[max(0, position - 200) : position].rstrip()
+            slip = "remove the comma before it" if found in "]}" and before.endswith(",") else _SLIPS.get(found)
+            cause = f"{cause} at column {column}" + f"; {slip}" * bool(slip and found)
         return UserError(f"{self._text.name}, line {line}: broken JSON: {cause}")
 
     def take(self, characters: str) -> str:
