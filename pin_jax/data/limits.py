@@ -40,6 +40,11 @@ def _check_turns(count: int, place: str) -> int:
     return count
 
 
+def check_slot_count(count: int, place: str) -> None:
+    if count > MAX_SLOTS:
+        raise UserError(f"{place}: the dialogue has {count:,} slots; the limit is {MAX_SLOTS:,}")
+
+
 class Allowance(NamedTuple):
     """How much of the limits a dialogue has used so far."""
 
@@ -64,9 +69,11 @@ def check_limits(dialogue: Dialogue, place: str) -> None:
         for turn in dialogue.turns:
             allowance = allowance.after(turn, place)
     for number, turn in enumerate(dialogue.turns, 1):
-        for slot, value in (turn.state or {}).items():
-            if len(value) > MAX_VALUE_WORDS:
-                _count_words(value, MAX_VALUE_WORDS, f"{place}, turn {number}: the value of {slot!r}")
+        for labels in filter(None, (turn.state, turn.set)):
+            check_slot_count(len(labels), f"{place}, turn {number}")
+            for slot, value in labels.items():
+                if value and len(value) > MAX_VALUE_WORDS:
+                    _count_words(value, MAX_VALUE_WORDS, f"{place}, turn {number}: the value of {slot!r}")
 
 
 def check_schema_limits(schema: Schema, place: str) -> None:

@@ -98,6 +98,7 @@ def line(**turn):
         (b'{"turns": [{"user": "caf\xe9"}]}', "not UTF-8"),
         (b'{"turns": [{"user": "a",}]}', "remove the comma"),
         (b"// exported in May", "no comments"),
+        (line(user="a", state={f"s{n}": "b" for n in range(513)}), "513 slots"),
         (b"7", "a dialogue must be an object, not a number"),
         (b'{"turns": "hello"}', '"turns" must be a list, not a string'),
         (b'{"turns": ["hello"]}', "a turn must be an object"),

@@ -25,7 +25,11 @@ def _frames(columns: dict[str, Any]) -> list[dict[str, Any]]:
 def as_released(row: dict[str, Any]) -> dict[str, Any]:
     columns = (row["turns"][key] for key in ("speaker", "utterance", "frames"))
     turns = [
-        {"speaker": _SPEAKERS.get(str(speaker), str(speaker)), "utterance": utterance, "frames": _frames(frames)}
+        {
+            "speaker": _SPEAKERS.get(str(speaker), str(speaker)),
+            "utterance": utterance,
+            "frames": _frames(frames),
+        }
         for speaker, utterance, frames in zip(*columns, strict=True)
     ]
     return row | {"turns": turns}

@@ -4,7 +4,7 @@ import difflib
 from dataclasses import replace
 
 from pin_jax.data.dialogue import DONTCARE, LISTED_NONE, NONE, Dialogue, State, Turn
-from pin_jax.data.limits import MAX_SLOTS
+from pin_jax.data.limits import check_slot_count
 from pin_jax.data.schema import Schema
 from pin_jax.data.text import multiwoz_labels
 from pin_jax.data.text.plain import tidy
@@ -62,8 +62,7 @@ class SchemaLabels:
         if dialogue.multiwoz and not self.named:
             return dialogue
         schema = self.schema if self.named or dialogue.schema is None else dialogue.schema
-        if len(schema) > MAX_SLOTS:
-            raise UserError(f"{place}: the dialogue has {len(schema):,} slots; the limit is {MAX_SLOTS:,}")
+        check_slot_count(len(schema), place)
         turns = tuple(
             self._turn(turn, dialogue.multiwoz, f"{place}, turn {number}")
             for number, turn in enumerate(dialogue.turns, 1)

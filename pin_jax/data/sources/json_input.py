@@ -96,7 +96,9 @@ class _Scanner:
             line, cause = self.line, f"what starts here is not closed ({cause} at {where})"
         else:
             before = self._buffer[max(0, position - 200) : position].rstrip()
-            slip = "remove the comma before it" if found in "]}" and before.endswith(",") else _SLIPS.get(found)
+            slip = (
+                "remove the comma before it" if found in "]}" and before.endswith(",") else _SLIPS.get(found)
+            )
             cause = f"{cause} at column {column}" + f"; {slip}" * bool(slip and found)
         return UserError(f"{self._text.name}, line {line}: broken JSON: {cause}")
 
