@@ -90,7 +90,7 @@ def _locate(source: str) -> Source | None:
 
 
 def _listed_splits(files: Source) -> dict[str, str]:
-    splits = {}
+    splits: dict[str, str] = {}
     for split, file in files.id_lists.items():
         with file.text() as text:
             splits |= {name.removesuffix(".json"): split for line in text.lines() for name in line.split()}

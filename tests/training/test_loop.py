@@ -10,6 +10,7 @@ import pytest
 from pin_jax.config import load_config
 from pin_jax.data.corpus import read_dialogues
 from pin_jax.data.label_checks import labelled_turns
+from pin_jax.data.splits import digests_of
 from pin_jax.runtime.folders import locate
 from pin_jax.storage import checkpoints
 from pin_jax.storage.progress import Progress
@@ -118,6 +119,18 @@ def test_without_a_dev_split_the_last_checkpoint_is_kept_and_the_data_is_not_sco
     assert load_model(tmp_path / "child").trained_on > load_model(tmp_path).trained_on
 
 
+def test_a_domain_that_is_left_out_keeps_its_slots(tmp_path):
+    overrides = (
+        "--config.data.without_domain=hotel",
+        "--config.data.fraction=0.01",
+        "--config.train.epochs=1",
+    )
+    assert train_with(FakeStep(), [0.1], tmp_path, *overrides) == 0
+    stored, whole = load_model(tmp_path), read_dialogues(str(runs.corpus()), "train")
+    assert "hotel-area" in stored.model.slots
+    assert stored.trained_on < digests_of(whole)
+
+
 def test_non_finite_gradients_are_counted_and_stop_a_run_that_keeps_having_them(tmp_path, capsys):
     assert train_with(FakeStep({2, *range(20, 99)}), [0.1], tmp_path) == 1
     assert "stopped at step 29: the last 10 gradients were not finite" in capsys.readouterr().err
@@ -131,6 +144,8 @@ def test_non_finite_gradients_are_counted_and_stop_a_run_that_keeps_having_them(
     [
         ("--config.data.path=missing.jsonl", "no such file"),
         ("--config.data.path=broken.jsonl", "broken.jsonl"),
+        ("--config.data.schema=broken.jsonl", "broken.jsonl"),
+        ("--config.data.fraction=10", "a share from 0 to 1"),
         ("--config.train.epoch=3", "did you mean train.epochs?"),
         ("--config.train.optimizer=sgd", "choose from"),
         ("--config.model.hidden_size=0", "model.hidden_size"),

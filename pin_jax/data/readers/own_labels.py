@@ -58,7 +58,7 @@ class Labeller:
         return self._last | changed
 
     def labels(self, entry: dict[str, Any], place: str) -> tuple[State | None, Spellings]:
-        accepted = None
+        accepted: Accepted | None = None
         if self._corrected and entry.get("predicted") is not None:
             accepted = self._last = self._corrected_prediction(entry, place)
         if (written := optional(entry, "state", dict, place)) is not None:

@@ -11,8 +11,10 @@ from pin_jax.data.text.multiwoz_labels import slot_name
 from pin_jax.data.text.plain import tidy
 from pin_jax.errors import UserError
 
-Accepted = Spellings = dict[str, list[str]]
-"""Slots with all the spellings of their values, or with all but the first."""
+Accepted = dict[str, list[str]]
+"""Slots with all the spellings of their values."""
+Spellings = dict[str, list[str]]
+"""Slots with all but the first."""
 _SPECIAL_VALUES = {
     NONE: NONE,
     **dict.fromkeys((DONTCARE, "dont care", "don't care", "don\u2019t care", "do not care"), DONTCARE),
