@@ -14,6 +14,8 @@ def labelled_dialogues(
     """The dialogues to score a model on, with labels read as its training data's were."""
     from pin_jax.data import splits
     from pin_jax.data.corpus import check_slots, load_corpus
+    from pin_jax.data.dialogue import LISTED_NONE
+    from pin_jax.data.label_checks import check_none_is_described
     from pin_jax.data.readers.own_labels import without_predictions
     from pin_jax.errors import UserError
 
@@ -27,5 +29,7 @@ def labelled_dialogues(
             raise UserError(
                 f'{source}: has no labels; if you have corrected "predicted", rename it to "state"'
             )
+    if LISTED_NONE in stored.model.values:
+        check_none_is_described(dialogues, source)
     check_slots(dialogues, stored.model.slots, source)
     return dialogues

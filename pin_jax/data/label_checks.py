@@ -82,6 +82,15 @@ def check_none_answers(dialogues: Iterable[Dialogue], source: str) -> None:
         )
 
 
+def check_none_is_described(dialogues: Iterable[Dialogue], source: str) -> None:
+    """For a model that gives `none` as an answer, only a schema can say which labels mean that."""
+    undescribed = (d for d in dialogues if d.record is not None and not d.schema)
+    if any(NONE in turn.state.values() for d in undescribed for turn in d.turns if turn.state):
+        raise UserError(
+            f"{source}: the label none may be an answer of this model's, or empty; give its --schema"
+        )
+
+
 def _some(slots: Iterable[str]) -> str:
     names = sorted(slots)
     return ", ".join(names[:5]) + ", ..." * (len(names) > 5)

@@ -1,5 +1,6 @@
 """The largest dialogue that is accepted. A larger one is refused, never cut."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from pin_jax.data.dialogue import Dialogue, Turn, as_heard
@@ -69,7 +70,8 @@ def check_limits(dialogue: Dialogue, place: str) -> None:
         for turn in dialogue.turns:
             allowance = allowance.after(turn, place)
     for number, turn in enumerate(dialogue.turns, 1):
-        for labels in filter(None, (turn.state, turn.set)):
+        given: tuple[Mapping[str, str | None] | None, ...] = (turn.state, turn.set)
+        for labels in filter(None, given):
             check_slot_count(len(labels), f"{place}, turn {number}")
             for slot, value in labels.items():
                 if value and len(value) > MAX_VALUE_WORDS:

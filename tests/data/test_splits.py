@@ -8,6 +8,8 @@ import pytest
 from pin_jax.cli.scored_data import labelled_dialogues
 from pin_jax.data import splits
 from pin_jax.data.corpus import load_corpus, training_corpus
+from pin_jax.data.dialogue import LISTED_NONE
+from pin_jax.data.schema import Slot
 from pin_jax.data.withholding import withheld
 from pin_jax.errors import UserError
 from tests.data import samples
@@ -24,7 +26,7 @@ def trained(source, with_digests=True):
     corpus = training_corpus(str(source), prepare=False, divide=divide)
     return corpus, SimpleNamespace(
         config=SimpleNamespace(data=SimpleNamespace(labels="state")),
-        model=SimpleNamespace(slots=corpus.slots),
+        model=SimpleNamespace(slots=corpus.slots, values=frozenset()),
         fingerprint=corpus.fingerprint,
         trained_on=splits.digests_of(corpus.splits["train"]) if with_digests else frozenset(),
     )
@@ -124,6 +126,16 @@ def test_corrected_predictions_are_labels_for_training_but_not_for_scoring(tmp_p
     ]
     with pytest.raises(UserError, match='rename it to "state"'):
         labelled_dialogues(model, write_lines(tmp_path / "b.jsonl", [{"turns": turns[:1]}]), None)
+
+
+def test_a_model_that_answers_none_is_scored_only_with_its_schema(tmp_path):
+    _, model = trained(write_lines(tmp_path / "a.jsonl", distinct(2)))
+    path = write_lines(tmp_path / "b.jsonl", [{"turns": [{"user": "Nothing.", "state": {"order": "none"}}]}])
+    model.model.values = {LISTED_NONE}
+    with pytest.raises(UserError, match="give its --schema"):
+        labelled_dialogues(model, path, None)
+    (dialogue,) = labelled_dialogues(model, path, None, (Slot("order", values=(LISTED_NONE,)),))
+    assert dialogue.turns[0].state == {"order": LISTED_NONE}
 
 
 @pytest.fixture

@@ -147,7 +147,7 @@ def test_non_finite_gradients_are_counted_and_stop_a_run_that_keeps_having_them(
         ("--config.data.schema=broken.jsonl", "broken.jsonl"),
         ("--config.data.fraction=10", "a share from 0 to 1"),
         ("--config.train.epoch=3", "did you mean train.epochs?"),
-        ("--config.train.optimizer=sgd", "choose from"),
+        ("--config.train.optimizer=sgd", "must be adamw"),
         ("--config.model.hidden_size=0", "model.hidden_size"),
         ("--workdir=broken.jsonl/run", "broken.jsonl/run"),
         ("--workdir=foreign", "another program's results"),

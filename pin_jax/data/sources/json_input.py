@@ -130,7 +130,8 @@ class _Scanner:
     def pieces(self) -> Iterator[Any]:
         """A list or an object as one or more smaller ones, so that a corpus is never in memory whole."""
         kind, closing = (list, "]") if self.take("[{") == "[" else (dict, "}")
-        entries, size = [], 0
+        entries: list[Any] = []
+        size = 0
         while self.peek() != closing:
             if size > _PIECE:
                 yield kind(entries)
