@@ -1,5 +1,11 @@
-from pin_jax import Dialogue, Turn
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pin_jax import Dialogue, Turn, score
 from pin_jax.evaluation.report.analysis import analyse, examples, findings, mistakes
+from pin_jax.evaluation.report.browser import browsed
+from pin_jax.evaluation.report.page import page
+from pin_jax.evaluation.rules import RULES
 from pin_jax.evaluation.scores import Mean
 
 
@@ -43,3 +49,18 @@ def test_examples_are_the_first_dialogues_and_those_of_the_commonest_mistakes():
     dialogues = [found([{slot: "1"} if slot != "." else {}], [{}]) for slot in "...abbcc.c"]
     assert examples(dialogues, 4) == [0, 1, 4, 6]
     assert (examples(dialogues, 0), examples(dialogues, 99)) == ([], list(range(10)))
+
+
+_states = st.dictionaries(st.sampled_from(["a-x", "b-x", "a-y", "z"]), st.sampled_from(["1", "2", "none"]))
+
+
+@settings(derandomize=True, deadline=None, max_examples=40, database=None)
+@given(st.lists(st.tuples(_states, _states), min_size=1, max_size=3), st.sampled_from(RULES))
+def test_any_labels_make_a_page_that_agrees_with_the_scorer(pairs, rules):
+    gold, predicted = zip(*pairs, strict=True)
+    dialogue = Dialogue(tuple(Turn("", "", state) for state in gold))
+    scores, turns = score([dialogue], [predicted], rules), findings(dialogue, predicted, rules, ())
+    analysis = analyse([turns])
+    html = page("", scores, analysis, "", [], [browsed(dialogue, predicted, turns)], 1)
+    assert f"<b>{len(list(mistakes(turns)))}</b>mistakes" in html
+    assert {slot: float(mean) for slot, mean in analysis.slots.items()} == scores.per_slot

@@ -129,7 +129,7 @@ def accuracy_tables(analysis: Analysis, scores: Scores) -> Iterator[str]:
         (
             (
                 Link(slot, {"slot": slot}),
-                analysis.slots[slot],
+                analysis.slots.get(slot, Mean()),
                 *(Link(mistakes[slot][kind], {"slot": slot, "kind": kind}) for kind in KINDS),
             )
             for slot in slots
