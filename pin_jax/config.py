@@ -19,6 +19,7 @@ FREE_KEYS = (
     "data.path",
     "data.schema",
     "data.dir",
+    "model.kernels",
     "train.microbatches",
     "train.shapes",
     "train.log_every",

@@ -13,7 +13,7 @@ from ml_collections import ConfigDict
 
 from pin_jax.data.dialogue import LISTED_NONE, NONE, Dialogue, State, Turn
 from pin_jax.data.limits import Allowance, check_limits
-from pin_jax.data.readers import own
+from pin_jax.data.readers import chat, own
 from pin_jax.data.readers.schema import read_schema, schema_from
 from pin_jax.data.readers.values import expect
 from pin_jax.data.schema import Schema
@@ -51,6 +51,8 @@ class _Course:
     """These two are the model's own."""
     overrides: Overrides = field(default_factory=dict)
     set_since_turn: Overrides = field(default_factory=dict)
+    unanswered: str = ""
+    """The system's last words in a history, which the next turn answers unless it brings its own."""
 
 
 class Conversation:
@@ -67,7 +69,7 @@ class Conversation:
         _check_process()
         with self._lock:
             course = self._course
-            turn = Turn(user, system, set=dict(course.set_since_turn) or None)
+            turn = Turn(user, system or course.unanswered, set=dict(course.set_since_turn) or None)
             allowance = course.allowance.after(turn, "the conversation")
             stream = copy.copy(self._stream) if self._stream else self._tracker._stream_after(course.turns)
             state, confidence = stream.update(turn)
@@ -113,7 +115,9 @@ class Conversation:
             ({"set": dict(turn.set)} if turn.set else {}) | {"system": turn.system, "user": turn.user}
             for turn in course.turns
         ]
-        return turns + [{"set": dict(course.set_since_turn)}] * bool(course.set_since_turn)
+        last = {"set": dict(course.set_since_turn), "system": course.unanswered}
+        last = {key: value for key, value in last.items() if value}
+        return [*turns, last] if last else turns
 
     def __copy__(self) -> "Conversation":
         with self._lock:
@@ -195,10 +199,15 @@ class Tracker:
         return stream
 
     def start(self, history: Iterable[Mapping[str, Any] | Turn] = ()) -> Conversation:
-        """A new conversation, which has already taken `history`. A turn's `state` is set after it."""
+        """A new conversation, which has already taken these turns or chat messages, and any `state` in them."""
         records = [own.as_record(Dialogue((t,)))["turns"][0] if isinstance(t, Turn) else t for t in history]
-        is_set_last = bool(records) and isinstance(records[-1], Mapping) and records[-1].keys() == {"set"}
-        last = records.pop()["set"] if is_set_last else {}
+        said = ""
+        if records and chat.is_message(records[0]):
+            records, said = chat.message_turns(records, "history")
+        # `Conversation.turns` ends with what has been set or said since the user last spoke.
+        is_open = records and isinstance(records[-1], Mapping) and records[-1].keys() <= {"set", "system"}
+        last = records.pop() if is_open else {}
+        said = said or expect(last.get("system") or "", str, 'history: the last "system"')
         dialogue = own.read({"turns": records}, "history", listing_none=self.slots)
         # At once, and not after the turns before the one that is too much.
         check_limits(dialogue, "history")
@@ -209,7 +218,8 @@ class Tracker:
             if turn.state is not None:
                 wanted = {slot: turn.state.get(slot) for slot in self.slots}
                 conversation.set({slot: value for slot, value in wanted.items() if value != state.get(slot)})
-        conversation.set(last)
+        conversation.set(last.get("set") or {})
+        conversation._course = replace(conversation._course, unanswered=said)
         return conversation
 
     def predict(self, dialogues: Iterable[Dialogue]) -> list[list[State]]:

@@ -18,6 +18,7 @@ from tests.training import runs
 from tests.training.runs import ROOT, cli
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+GUIDE = ROOT / "docs/own-domain.md"
 NEEDS_A_CLOUD_ACCOUNT = re.compile(r"^gcloud |^pin-jax .*gs://")
 
 
@@ -26,7 +27,8 @@ def blocks(page, language):
 
 
 def pages_with(language):
-    return pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, language)], ids=lambda p: p.name)
+    pages = [page for page in PAGES if page != GUIDE and blocks(page, language)]
+    return pytest.mark.parametrize("page", pages, ids=lambda p: p.name)
 
 
 @pytest.fixture
@@ -68,6 +70,10 @@ def run(line, home, variables):
         assert launcher.calls()
 
 
+def run_python(block):
+    exec(re.sub(r"^(\S.*?)\s+# (\{.*\})$", r"assert \1 == \2", block, flags=re.M), {})
+
+
 @pages_with("sh")
 def test_the_commands_run(page, home):
     variables = {}
@@ -83,12 +89,27 @@ def test_the_python_runs_and_gives_what_its_comments_show(page, home):
     own.read(json.loads(example), "the example")
     (home / "calls.jsonl").write_text(example)
     for block in blocks(page, "python"):
-        exec(re.sub(r"^(\S.*?)\s+# (\{.*\})$", r"assert \1 == \2", block, flags=re.M), {})
+        run_python(block)
+
+
+def test_the_guide_leads_from_logs_to_a_bot(home):
+    schema, log = blocks(GUIDE, "json")
+    (home / "schema.json").write_text(schema)
+    (home / "logs.jsonl").write_text(log + log.replace("harp", "piano").replace("4pm", "noon"))
+    predict, train, *others = (shlex.split(line)[1:] for line in "".join(blocks(GUIDE, "sh")).splitlines())
+    assert cli(*predict) == 0
+    corrected, held_out = map(json.loads, (home / "corrected.jsonl").read_text().splitlines())
+    assert corrected["turns"][1]["predicted"] == {"instrument": "harp", "day": "tuesday", "arrival": "16:00"}
+    (home / "corrected.jsonl").write_text(json.dumps(corrected))
+    (home / "held-out.jsonl").write_text(json.dumps(held_out).replace('"predicted"', '"state"'))
+    assert cli(*train, "--config.train.epochs=1") == 0
+    assert [cli(*arguments) for arguments in others] == [0, 0, 0]
+    run_python(*blocks(GUIDE, "python"))
 
 
 def test_every_command_and_setting_is_documented():
     text = "".join(page.read_text(encoding="utf-8") for page in PAGES)
-    configs = (load_config(name, ["--config.data.path=any"]) for name in ("pin", "bert_dst"))
+    configs = (load_config(name, ["--config.data.path=any"]) for name in ("pin", "bert_dst", "schema_dst"))
     keys = {
         f"{part}.{key}" for config in configs for part in ("data", "model", "train") for key in config[part]
     }

@@ -114,6 +114,14 @@ def test_a_slot_that_is_set_holds_and_travels(tracker):
     assert conversation.state == state
 
 
+def test_a_history_of_messages_keeps_the_last_question(tracker):
+    said = [("system", "Be brief."), ("user", "A hotel."), ("assistant", "Where?")]
+    conversation = tracker.start([{"role": role, "content": text} for role, text in said])
+    conversation = tracker.start(conversation.turns)
+    conversation.update(user="North.")
+    assert conversation.turns == [{"system": "", "user": "A hotel."}, {"system": "Where?", "user": "North."}]
+
+
 def test_a_state_in_the_history_is_set(tracker):
     state = {tracker.slots[0]: "east"}
     assert tracker.start([{"user": "in the east", "state": state}]).state == state

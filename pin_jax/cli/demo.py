@@ -2,16 +2,31 @@
 
 import argparse
 from collections.abc import Iterator
+from dataclasses import replace
 
 from pin_jax.cli import common, train
 from pin_jax.cli.scored_data import labelled_dialogues
 from pin_jax.data.dialogue import Dialogue, State, Turn, filled
+from pin_jax.data.schema import Slot
 
 _RAW = Dialogue(
     (
         Turn("Hi! I'm looking for a cheap Italian restaurant in the centre."),
         Turn("Great, book it for 4 people at 6:30 p.m. on Friday.", "How about Zizzi Cambridge?"),
         Turn("I also need a train to London Kings Cross on Saturday.", "Booked. Anything else?"),
+    )
+)
+_SCHEMA = (
+    Slot("customer", "the name of the person who orders"),
+    Slot("instrument", "the instrument to be tuned", ("piano", "harp", "organ")),
+    Slot("day", "the day of the tuner's visit", type="weekday"),
+    Slot("arrival", "when the tuner comes", type="time"),
+)
+_NEW_DOMAIN = Dialogue(
+    (
+        Turn("Hello, our piano is badly out of tune. Could someone come on Thursday?"),
+        Turn("Half past two would be ideal.", "Of course. What time suits you?"),
+        Turn("Imogen Achterberg. Oh, and make it Friday instead.", "And your name, please?"),
     )
 )
 
@@ -59,4 +74,10 @@ def run(args: argparse.Namespace) -> int:
     (tracked,) = common.predictor(bundled).predict(bundled.params, [_RAW])
     print("\nA dialogue as people type it, tracked by the bundled MultiWOZ model:")
     print("\n".join(_transcript(_RAW, tracked)))
+    guided = load_model("bundled:schema_dst")
+    (tracked,) = common.predictor(guided).predict(guided.params, [replace(_NEW_DOMAIN, schema=_SCHEMA)])
+    print("\nA domain that the bundled schema_dst model has never seen, from this schema alone:\n")
+    for slot in _SCHEMA:
+        print(f"  {slot.name}: {slot.description} ({', '.join(slot.values) or slot.type})")
+    print("\n".join(_transcript(_NEW_DOMAIN, tracked)))
     return 0

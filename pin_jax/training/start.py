@@ -23,6 +23,10 @@ def load_parent(config: ConfigDict) -> StoredModel | None:
     parent = load_model(f"bundled:{config.model.name}" if source == "bundled" else source)
     if parent.config.model.name != config.model.name:
         raise UserError(f"{source} holds a {parent.config.model.name} model, not a {config.model.name}")
+    encoder = config.model.get("encoder")
+    if source == "bundled" and encoder != parent.config.model.get("encoder"):
+        logger.info("The bundled model has another encoder, so this run starts from %s", encoder)
+        return None
     changes: dict[str, Any] = {
         key: parent.config.model[key]
         for key in parent.model.architecture

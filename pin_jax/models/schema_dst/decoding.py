@@ -10,9 +10,9 @@ import numpy as np
 
 from pin_jax.data.dialogue import DONTCARE, State
 from pin_jax.data.schema import Slot
-from pin_jax.data.text.typed import readings
 from pin_jax.models.interface import Block
 from pin_jax.models.schema_dst.head import ANY, CLEAR, CLOSED, COPY, KEEP, LISTED, SPAN
+from pin_jax.models.schema_dst.labels import likely_readings
 from pin_jax.models.schema_dst.passages import Passage
 from pin_jax.models.schema_dst.spelling import Spelling
 from pin_jax.models.schema_dst.tables import Table
@@ -57,7 +57,7 @@ class Decoder:
         total, kind = max(sum(share for _, share in phrases), 0.5), self._table.schema[index].type
         afternoon = 0.5 + 0.5 * float(np.tanh(outputs["afternoon"][index] / 2))
         for phrase, share in phrases:
-            meanings = (self._spellings[index](phrase),) if kind == "text" else readings(kind, phrase)
+            meanings = (self._spellings[index](phrase),) if kind == "text" else likely_readings(kind, phrase)
             for value, part in zip(
                 meanings, (1 - afternoon, afternoon) if meanings[1:] else (1,), strict=False
             ):

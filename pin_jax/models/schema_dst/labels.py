@@ -32,6 +32,12 @@ def letters(text: str) -> str:
     return re.sub(r"^the\b|[\W_]+", "", text.lower().strip())
 
 
+def likely_readings(kind: str, phrase: str) -> tuple[str, ...]:
+    """Of a time's two readings, one that falls in the night is not meant unless the phrase says so."""
+    meanings = readings(kind, phrase)
+    return tuple(time for time in meanings if "06:00" <= time < "22:00") if meanings[1:] else meanings
+
+
 class Mention(NamedTuple):
     first: int
     last: int
@@ -110,7 +116,8 @@ class Said:
                 if not (self._words[first][0].isalnum() and self._words[last][0].isalnum()):
                     continue
                 phrase = passage.phrase(self._firsts[first] - offset, self._lasts[last] - offset)
-                if phrase and value in (meanings := readings(kind, phrase)):
+                if phrase and value in readings(kind, phrase):
+                    meanings = likely_readings(kind, phrase)
                     half = meanings.index(value) if len(meanings) > 1 else -1
                     found.append(Mention(self._firsts[first], self._lasts[last], half))
                     break
