@@ -15,8 +15,8 @@ _LEAST_WEIGHT = 0.02
 
 
 def _row(finding: Finding) -> Row:
-    """Empty and false fields are left out, for the same reason."""
-    return {name: value for name, value in finding._asdict().items() if value}
+    """Every row has a slot and a label. Its other fields are left out if empty, for the same reason."""
+    return {name: value for name, value in finding._asdict().items() if value or name == "label"}
 
 
 def _attention(evidence: Evidence, slot: int) -> Row:
@@ -34,7 +34,7 @@ def browsed(dialogue: Dialogue, states: Sequence[State], found: Findings) -> dic
     for index, (turn, state) in enumerate(zip(as_heard(dialogue).turns, states, strict=True)):
         # What is predicted is shown even where it is not scored.
         rows: dict[str, Row] = {
-            slot: {"slot": slot, "predicted": value, "unscored": True}
+            slot: {"slot": slot, "label": "", "predicted": value, "unscored": True}
             for slot, value in filled(state).items()
         }
         rows |= {finding.slot: _row(finding) for finding in found.get(index, ())}
@@ -50,10 +50,13 @@ def add_details(shown: dict[str, Any], dialogue: Dialogue, model: Model, params:
     for entry, turn in zip(shown["turns"], as_heard(dialogue).turns, strict=True):
         state, confidence = tracking.update(turn, dialogue.normalised)
         evidence = explaining.explain(turn, dialogue.normalised)
-        rows = {slot: {"slot": slot} | _attention(evidence, index) for index, slot in enumerate(model.slots)}
+        rows = {
+            slot: {"slot": slot, "label": ""} | _attention(evidence, index)
+            for index, slot in enumerate(model.slots)
+        }
         for row in entry["slots"]:
             slot = row["slot"]
-            rows[slot] = row | rows.get(slot, {})
+            rows[slot] = rows.get(slot, {}) | row
             if slot in confidence and state[slot] == row.get("predicted"):
                 rows[slot]["confidence"] = round(float(confidence[slot]), 3)
         entry.update(system=evidence.system, user=evidence.user, slots=list(rows.values()))
