@@ -224,7 +224,7 @@ def test_typing_mends_the_text_and_spares_the_values():
 
 def test_generic_wordings_parse_and_name_only_known_fields():
     given = "value noun thing fragment fragments statement amount old clause first second other others last"
-    known = {*given.split(), "feature", "which", "summary", *DISTRACTORS, *wordings()}
+    known = {*given.split(), "feature", "what", "why", "which", "summary", *DISTRACTORS, *wordings()}
     for templates in wordings().values():
         for template in templates:
             parsed(template)

@@ -27,6 +27,10 @@ class Scene:
         """The slots that this turn has spoken of, which the rest of it leaves alone."""
         self.latest: set[str] = set()
         """The slots that the turn before changed."""
+        self.withdrawn: set[str] = set()
+        """The slots that the turn before emptied."""
+        self.is_explained = False
+        """Whether this turn already gives a reason."""
 
     def chance(self, probability: float) -> bool:
         return self.rng.random() < probability
@@ -49,6 +53,13 @@ class Scene:
         self.touched.add(topic.name)
         own = _TopicFields(self, topic, label)
         return worded(name, self.rng, lambda field: (text := own(field)) and addressed(text), **fields)
+
+    def explained(self, clause: str, why: str) -> str:
+        """The clause, now and then with a reason from the list of that name."""
+        if self.is_explained or clause[-1] in ".?!" or not self.chance(0.3):
+            return clause
+        self.is_explained = True
+        return self.say("with_why", clause=clause, why=self.say(why))
 
     def thing(self, domain: Domain) -> str:
         return expanded(one_of(domain.things, self.rng), self.rng)

@@ -28,6 +28,8 @@ def _prompt(scene: Scene) -> str:
         return answering.asked(scene, topic)
     if way < 0.37 and scene.empty():
         return f"{offering.describe(scene)} {scene.say('anything_else')}"
+    if way < 0.62 and any(topic.domain is scene.active for topic in scene.filled()):
+        return scene.say("restated", summary=revising.summary(scene), thing=scene.thing(scene.active))
     return scene.say("system_prompt", thing=scene.thing(scene.active))
 
 
@@ -45,7 +47,7 @@ _GATHERING = _weighted(
         answering.answer_two: 5,
         answering.answer_any: 4,
         answering.answer_nothing: 3,
-        offering.offer: 11,
+        offering.offer: 15,
         offering.offer_two: 3,
         _unprompted(informing.inform): 9,
         _unprompted(informing.inform_beside_distractor): 3,
@@ -62,8 +64,9 @@ _REVISING = _weighted(
         _unprompted(referring.refer): 6,
         _unprompted(revising.correct): 12,
         _unprompted(revising.negate): 6,
-        _unprompted(revising.take_back): 7,
-        _unprompted(revising.drop_domain): 1,
+        _unprompted(revising.take_back): 12,
+        revising.relax: 3,
+        _unprompted(revising.drop_domain): 2,
         _unprompted(informing.dont_care): 4,
         _unprompted(chatting.chat): 5,
         _unprompted(chatting.mention): 2,
@@ -98,7 +101,9 @@ def _attempt(scene: Scene, move: Exchange) -> tuple[str, str] | None:
 def _exchange(scene: Scene, moves: list[Exchange], eagerness: float) -> tuple[str, str]:
     """`eagerness` is how readily the user turns to a new domain."""
     words = None
-    if scene.chance(eagerness * min(2, 0.5 + len(scene.state) / 4)):
+    if scene.withdrawn and scene.chance(0.4):
+        words = _attempt(scene, revising.settle)
+    elif scene.chance(eagerness * min(2, 0.5 + len(scene.state) / 4)):
         words = _attempt(scene, _OPEN_DOMAIN)
     while words is None:
         words = _attempt(scene, scene.pick(moves))
@@ -123,12 +128,24 @@ def _interruption(scene: Scene, system: str) -> tuple[str, str] | None:
     return _attempt(scene, lambda _: (system, revision(scene)))
 
 
+def _with_remark(scene: Scene, user: str) -> str:
+    """The user's words, often with a bit of their life before or after them."""
+    if scene.is_explained or not scene.chance(0.28):
+        return user
+    if scene.chance(0.4):
+        return scene.say("remark_before", clause=sentence(user))
+    lead = f"{user}," if user[-1] not in ".?!" and scene.chance(0.4) else sentence(user)
+    return f"{lead} {scene.say('remark_after')}"
+
+
 def _turns(scene: Scene, length: int, words: Callable[[int], tuple[str, str]]) -> Iterator[Turn]:
     style = drawn_style(scene.rng)
     for number in range(length):
         before = dict(scene.state)
-        scene.touched = set()
+        scene.touched, scene.is_explained = set(), False
         system, user = words(number)
+        user = _with_remark(scene, user)
+        scene.withdrawn = before.keys() - scene.state.keys()
         scene.latest = {slot for slot, label in scene.state.items() if before.get(slot) != label}
         yield Turn(style.typed(sentence(user), scene.rng), TIDY.typed(system, scene.rng), dict(scene.state))
 

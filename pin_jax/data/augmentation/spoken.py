@@ -72,7 +72,8 @@ def _time(value: str, rng: random.Random) -> str:
         minutes = f"{rng.choice(':::::.')}{minute:02}" if minute or rng.random() < 0.15 else ""
         dial = f"{hour % 12 or 12}{minutes}"
     # "At three" never means the small hours, and "at seven" is more often the evening than the morning.
-    understood = 1 if 9 <= hour <= 20 else 0.35 if 7 <= hour <= 21 else 0
+    # A bare ten or eleven is always the morning and a bare twelve is noon, so "quarter to ten" is too.
+    understood = 1 if 9 <= hour <= 20 else 0.35 if 7 <= hour <= 8 or (hour == 21 and minute <= 30) else 0
     if rng.random() < understood * (0.65 if in_words else 0.25):
         return dial + "ish" * (" " not in dial and rng.random() < 0.15)
     if rng.random() < (0.75 if in_words else 0.08):

@@ -23,7 +23,7 @@ CANONICAL = {
 _PEOPLE = re.compile(r"people|guests|party|passengers|persons|travell?ers|diners|group.?size|headcount")
 _HEDGE = re.compile(
     r"^(?:ideally|preferably|hopefully|maybe|perhaps|specifically|namely|say|and|but"
-    r"|has to be|must be|that's|that is|which is),? |,? (?:please|if [a-z' ]+)$"
+    r"|something|somewhere|anywhere|like|such as|has to be|must be|that's|that is|which is),? |,? (?:please|if [a-z' ]+)$"
 )
 _FAMILIES = {
     **dict.fromkeys(("city", "country", "street_address", "street_or_place", "venue", "company"), "place"),

@@ -1,4 +1,4 @@
-"""The wordings that suit any slot, which `wordings.toml` holds as named lists of templates."""
+"""The wordings that suit any slot, which `phrases/*.toml` hold as named lists of templates."""
 
 import tomllib
 from collections.abc import Callable
@@ -29,7 +29,11 @@ DISTRACTORS: dict[str, Callable[[Random], str]] = {
 
 @cache
 def wordings() -> dict[str, list[str]]:
-    return tomllib.loads((files(__package__) / "wordings.toml").read_text(encoding="utf-8"))
+    found = sorted((files(__package__) / "phrases").iterdir(), key=lambda file: file.name)
+    tables = [
+        tomllib.loads(file.read_text(encoding="utf-8")) for file in found if file.name.endswith(".toml")
+    ]
+    return {name: templates for table in tables for name, templates in table.items()}
 
 
 class _Fields(dict[str, str]):

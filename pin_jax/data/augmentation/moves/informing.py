@@ -41,7 +41,7 @@ def inform(scene: Scene) -> str:
         raise Impossible
     if scene.chance(0.3):
         return scene.say("loose_fragments", fragments=fragments(scene, topics))
-    return scene.say("volunteered", clause=statements(scene, topics))
+    return scene.say("volunteered", clause=scene.explained(statements(scene, topics), "life"))
 
 
 def inform_beside_distractor(scene: Scene) -> str:
@@ -76,7 +76,8 @@ def any_clause(scene: Scene, topic: Topic) -> str:
 
 def dont_care(scene: Scene) -> str:
     if scene.chance(0.55):
-        return any_clause(scene, scene.pick([topic for topic in scene.empty() if can_be_any(topic)]))
+        topic = scene.pick([topic for topic in scene.empty() if can_be_any(topic)])
+        return scene.explained(any_clause(scene, topic), "why_any")
     topic = scene.pick_filled()
     if not can_be_any(topic):
         raise Impossible

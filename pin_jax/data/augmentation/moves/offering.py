@@ -14,7 +14,7 @@ def _is_bookable(topic: Topic) -> bool:
 
 
 def _offerable(scene: Scene) -> Topic:
-    empty = [topic for topic in scene.empty() if not topic.entry.flag]
+    empty = [t for t in scene.empty() if not t.entry.flag and (can_be_any(t) or _is_bookable(t))]
     if (bookable := [topic for topic in empty if _is_bookable(topic)]) and scene.chance(0.6):
         return scene.pick(bookable)
     return scene.pick(
@@ -41,7 +41,7 @@ def _offered(scene: Scene, topic: Topic, label: str) -> str:
         )
         scene.touched.add(feature.name)
         return scene.told("offer_described", topic, label, feature=addressed(described))
-    if topic.entry.offers and scene.chance(0.65):
+    if topic.entry.offers and scene.chance(0.45 if _is_bookable(topic) else 0.65):
         return topic.around(topic.entry.offers, topic.spoken(label, scene.rng), scene.rng)
     return scene.told("offer_venue" if _is_bookable(topic) else "offer", topic, label)
 
@@ -60,15 +60,15 @@ def offer(scene: Scene) -> tuple[str, str]:
     topic = _offerable(scene)
     label = scene.new_label(topic)
     system, way = _offered(scene, topic, label), scene.rng.random()
-    if way < 0.56:
+    if way < 0.62:
         scene.set(topic, label)
-        if _is_bookable(topic) and scene.chance(0.55):
+        if _is_bookable(topic) and scene.chance(0.4):
             return system, _going_on(scene)
         user = scene.about("accept", topic, label)
         if scene.empty() and scene.chance(0.25):
             user = joined(scene, user, statements(scene, [scene.pick(scene.empty())]))
         return system, user
-    if way < 0.72:
+    if way < 0.76:
         return system, scene.about("reject", topic, label)
     if way < 0.9:
         wanted = scene.set(topic, scene.new_label(topic, label))

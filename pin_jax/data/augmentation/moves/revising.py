@@ -5,6 +5,7 @@ import re
 from pin_jax.data.augmentation.moves.informing import can_be_any
 from pin_jax.data.augmentation.scene import Impossible, Scene
 from pin_jax.data.augmentation.topics import Topic
+from pin_jax.data.augmentation.typing_styles import addressed
 from pin_jax.data.dialogue import domain_and_name
 
 _WISH = re.compile(
@@ -47,7 +48,7 @@ def correction(scene: Scene, topic: Topic) -> str:
 
 def correct(scene: Scene) -> str:
     topic = scene.pick_filled()
-    clause = scene.placed(topic, correction(scene, topic))
+    clause = scene.explained(scene.placed(topic, correction(scene, topic)), "why_change")
     return scene.say("second_thoughts", clause=clause) if scene.chance(0.65) else clause
 
 
@@ -103,12 +104,27 @@ def rule_out(scene: Scene) -> str:
     unwanted = scene.new_label(topic)
     clause = ruling_out(scene, topic, unwanted)
     if scene.chance(0.55):
-        return clause
+        return scene.explained(clause, "why_not")
     return scene.about("not_but", topic, scene.set(topic, scene.new_label(topic, unwanted)), clause=clause)
 
 
-def take_back(scene: Scene) -> str:
-    topic = scene.pick_filled()
+def _withdrawn(scene: Scene, topic: Topic) -> str:
+    """Empties the slot, and returns what the user calls it: its noun, or the value that it held."""
+    label = scene.state[topic.name]
+    by_value = not topic.entry.flag and _is_unique(scene, label) and scene.chance(0.45)
+    by_value = by_value or topic.name.endswith("-name")
+    scene.clear(topic)
+    if not by_value:
+        return scene.about("slot_called", topic)
+    if topic.family == "integer":
+        return scene.about("amount_called", topic, amount=topic.plain_fragment(label, scene.rng))
+    return scene.about("value_called", topic, label)
+
+
+def _taking_back(scene: Scene, topic: Topic) -> str:
+    # "Forget the hotel" would give up the whole domain, so a name is taken back by saying it.
+    if scene.chance(0.55) or topic.name.endswith("-name"):
+        return scene.say("withdrawing", what=_withdrawn(scene, topic))
     label = scene.state[topic.name]
     ways = ["forget_named"] * 3
     if not topic.entry.flag:
@@ -118,10 +134,41 @@ def take_back(scene: Scene) -> str:
     if scene.latest == {topic.name} and not scene.touched and topic.domain is scene.active:
         ways.append("forget_latest")
     scene.clear(topic)
-    clause = scene.placed(topic, scene.about(scene.pick(ways), topic, label))
-    if scene.chance(0.25):
-        return scene.say("forget_with_reason", clause=clause)
-    return scene.say("second_thoughts", clause=clause) if scene.chance(0.55) else clause
+    return scene.about(scene.pick(ways), topic, label)
+
+
+def take_back(scene: Scene) -> str:
+    topic = scene.pick_filled()
+    clause = scene.explained(scene.placed(topic, _taking_back(scene, topic)), "why_unsure")
+    return scene.say("second_thoughts", clause=clause) if scene.chance(0.45) else clause
+
+
+def summary(scene: Scene, *first: Topic) -> str:
+    """Some of the active domain's values, as the system would repeat them."""
+    others = [t for t in scene.filled() if t.domain is scene.active and t not in first]
+    topics = [*first, *scene.rng.sample(others, min(len(others), scene.rng.randint(1, 3)))]
+    if not topics:
+        raise Impossible
+    scene.rng.shuffle(topics)
+    return ", ".join(addressed(t.plain_fragment(scene.state[t.name], scene.rng)) for t in topics)
+
+
+def relax(scene: Scene) -> tuple[str, str]:
+    """The system finds nothing, and the user gives up one requirement."""
+    topic = scene.pick([t for t in scene.filled() if t.domain is scene.active and can_be_any(t)])
+    system = scene.say("nothing_found", summary=summary(scene, topic), thing=scene.thing(scene.active))
+    what = _withdrawn(scene, topic)
+    if scene.chance(0.3):
+        return system, scene.say("without", what=what)
+    return system, scene.say("relaxing", clause=scene.say("giving_up", what=what))
+
+
+def settle(scene: Scene) -> tuple[str, str]:
+    """The slot that the turn before emptied gets a value again."""
+    topic = scene.pick([t for t in scene.empty() if t.name in scene.withdrawn and not t.entry.flag])
+    system = scene.told("removed", topic)
+    is_bare = len(scene.withdrawn) == 1 and scene.is_evident(topic) and scene.chance(0.5)
+    return system, scene.about("settled_bare" if is_bare else "settled", topic, scene.fill(topic))
 
 
 def drop_domain(scene: Scene) -> str:
@@ -134,4 +181,4 @@ def drop_domain(scene: Scene) -> str:
     scene.state = {
         slot: label for slot, label in scene.state.items() if domain_and_name(slot)[0] != domain.name
     }
-    return scene.say("forget_domain", thing=scene.thing(domain))
+    return scene.explained(scene.say("forget_domain", thing=scene.thing(domain)), "why_change")
