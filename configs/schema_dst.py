@@ -19,7 +19,7 @@ _RECIPES = {
     # The made-up dialogues are English.
     | {"model.edited": 0.0, "model.simulated": 0.0, "model.invented": 0.0},
     "bundled": _FROM_ENCODER
-    | {"model.edited": 0.25, "model.simulated": 0.55, "model.invented": 0.6, "model.other_dialogues": 4000},
+    | {"model.edited": 0.3, "model.simulated": 0.55, "model.invented": 0.6, "model.other_dialogues": 5000},
 }
 
 

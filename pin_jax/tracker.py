@@ -199,8 +199,10 @@ class Tracker:
         return stream
 
     def start(self, history: Iterable[Mapping[str, Any] | Turn] = ()) -> Conversation:
-        """A new conversation, which has already taken these turns or chat messages, and any `state` in them."""
-        records = [own.as_record(Dialogue((t,)))["turns"][0] if isinstance(t, Turn) else t for t in history]
+        """A new conversation, which has taken these turns or chat messages, and any `state` in them."""
+        records: list[Any] = [
+            own.as_record(Dialogue((t,)))["turns"][0] if isinstance(t, Turn) else t for t in history
+        ]
         said = ""
         if records and chat.is_message(records[0]):
             records, said = chat.message_turns(records, "history")

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import json
 from typing import Any, Self
 
 from ml_collections import ConfigDict
@@ -61,8 +60,6 @@ class WorkFolder(contextlib.ExitStack):
             raise self._refuse(
                 f"a different run: data.path has other dialogues than it had ({stored.config.data.path})"
             )
-        if stored and stored.assets != json.loads(json.dumps(run.assets)) and self.has_checkpoint():
-            raise self._refuse("a run whose vocabulary this release would make differently")
 
     def open(self, run: ModelMetadata) -> dict[str, Any]:
         """Take the folder for this run, and give its latest progress. A finished run is left as it is."""

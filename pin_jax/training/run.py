@@ -4,6 +4,7 @@ import functools
 import logging
 import signal
 from dataclasses import replace
+from typing import Any
 
 import jax
 from ml_collections import ConfigDict
@@ -15,7 +16,7 @@ from pin_jax.data.splits import digests_of, splits_by_position, training_splits
 from pin_jax.data.withholding import withheld
 from pin_jax.errors import UserError
 from pin_jax.evaluation.scores import left_out
-from pin_jax.models import fit_model
+from pin_jax.models import fit_model, restore_model
 from pin_jax.runtime import hosts
 from pin_jax.runtime.mesh import make_mesh
 from pin_jax.storage.metadata import ModelMetadata
@@ -54,14 +55,16 @@ def _corpus(config: ConfigDict, inherited: frozenset[str], has_digests: bool) ->
 
 
 def _train_in(folder: WorkFolder, config: ConfigDict) -> int:
-    def look() -> tuple[bool, bool]:
+    def look() -> tuple[dict[str, Any] | None, bool]:
         stored = folder.check_config(config)
-        is_new = stored is None or not folder.has_checkpoint()
-        return is_new, is_new or bool(stored and stored.trained_on)
+        if stored is None or not folder.has_checkpoint():
+            return None, True
+        return stored.assets, bool(stored.trained_on)
 
     parent = start.load_parent(config)
     # A run that began without digests carries on without, and so with the splits that it began with.
-    is_new, has_digests = hosts.on_first(look)
+    assets, has_digests = hosts.on_first(look)
+    is_new = assets is None
     if is_new:
         start.check_files(config)
     inherited = parent.trained_on if parent else frozenset()
@@ -71,7 +74,11 @@ def _train_in(folder: WorkFolder, config: ConfigDict) -> int:
     if not kept:
         raise UserError(f"{config.data.path}: the trade rules leave no dialogue; set train.rules to exact")
     corpus = replace(corpus, splits=corpus.splits | {"train": kept})
-    model = fit_model(config.model, corpus, parent.model if parent else None)
+    if is_new:
+        model = fit_model(config.model, corpus, parent.model if parent else None)
+    else:
+        # The checkpoint's weights are made for these assets, however a later release would fit them.
+        model = restore_model(config.model, assets)
     weights = start.first_weights(model, config, parent) if is_new else None
     run = ModelMetadata(config, model.assets(), corpus.fingerprint, trained_on)
     progress = Progress.from_dict(hosts.on_first(lambda: folder.open(run)))

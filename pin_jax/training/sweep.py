@@ -17,6 +17,7 @@ from types import FrameType
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
+from pin_jax.errors import UserError
 from pin_jax.runtime import hardware
 
 if TYPE_CHECKING:
@@ -54,7 +55,10 @@ class Run:
 
     def best_accuracy(self) -> float:
         lines = map(json.loads, (self.folder / "metrics.jsonl").read_text().splitlines())
-        return max(line.get("dev_joint_accuracy", 0) for line in lines)
+        scores = [line["dev_joint_accuracy"] for line in lines if "dev_joint_accuracy" in line]
+        if not scores:
+            raise UserError(f"{self.folder}: the run has no dev split to compare by; give the data one")
+        return max(scores)
 
     def test_accuracy(self) -> float:
         return json.loads(self.test_scores.read_bytes().splitlines()[-1])["joint_accuracy"]

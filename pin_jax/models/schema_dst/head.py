@@ -162,7 +162,8 @@ class Head(nn.Module):
         distance = jnp.stack([2 * jnp.abs(age - 1), jnp.log1p(jnp.abs(age)) / 2], 1)
         history = attended(queries, keys, values, jnp.where(earlier[:, None], -distance, NEVER), 0, None)
         bias = jnp.where(turns[:, None, :, None] == turns[:, None, None], 0, NEVER)
-        return _joined(jnp.concatenate([history, attended(*across, bias, 0, None)], 1))  # type: ignore[call-arg]
+        queries, keys, values = across
+        return _joined(jnp.concatenate([history, attended(queries, keys, values, bias, 0, None)], 1))
 
     @nn.compact
     def __call__(

@@ -1,5 +1,7 @@
 """The pretrained encoder as it reads a dialogue: each piece once, with the turns just before it in view."""
 
+from typing import Any
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -82,7 +84,7 @@ def read(
     size = width if width % REACH else REACH
     own_turn, history = _biases(block, memory, size)
     encoder, frozen = params["encoder"], shape.num_hidden_layers - len(params["upper"])
-    x = nn.LayerNorm(shape.layer_norm_eps).apply(
+    x: Any = nn.LayerNorm(shape.layer_norm_eps).apply(
         {"params": encoder["norm"]}, embedded(encoder, block | {"pieces": pieces})
     )
     for index in range(shape.num_hidden_layers):

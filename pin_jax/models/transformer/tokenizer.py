@@ -53,7 +53,7 @@ class Tokenizer:
         # A user who types "[SEP]" or "</s>" has typed text.
         self._tokenizer.encode_special_tokens = True
         self._first, self._separator = self._tokenizer.encode("").ids
-        self.unknown: int = model.get("unk_id") or self._tokenizer.token_to_id(
+        self.unknown: Any = model.get("unk_id") or self._tokenizer.token_to_id(
             model.get("unk_token") or "<unk>"
         )
         self.size: int = self._tokenizer.get_vocab_size()
