@@ -19,7 +19,17 @@ from pin_jax.errors import UserError
 
 _SOURCES = ("pool", "examples", "pattern", "values", "flag", "type")
 _WITH_VALUE = ("fragments", "statements", "offers")
-_WITHOUT_VALUE = ("nouns", "questions", "anys", "examples", "yes", "no", "yes_fragments", "no_fragments")
+_WITHOUT_VALUE = (
+    "nouns",
+    "questions",
+    "anys",
+    "examples",
+    "unlisted",
+    "yes",
+    "no",
+    "yes_fragments",
+    "no_fragments",
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +55,10 @@ class SlotEntry:
     """A closed slot's values, each with its spoken forms."""
     implied: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """Whole clauses that mean a value."""
+    implied_fragments: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Phrases that mean a value of a typed slot."""
+    unlisted: Sequence[str] = ()
+    """More values, for a schema that leaves the slot open."""
     type: str = ""
     hours: Sequence[int] = tuple(range(24))
     """Those that a time may fall in, so that a bare "at 8" has its likely meaning."""
@@ -115,7 +129,7 @@ def _slot_entry(table: dict[str, Any], common: Mapping[str, dict[str, Any]]) -> 
         _check_templates(key, () if entry.flag else getattr(entry, key), {"value"})
     for key in _WITHOUT_VALUE:
         _check_templates(key, getattr(entry, key), set())
-    for value, templates in (*entry.values.items(), *entry.implied.items()):
+    for value, templates in (*entry.values.items(), *entry.implied.items(), *entry.implied_fragments.items()):
         _check_templates(value, templates, set())
     return entry
 

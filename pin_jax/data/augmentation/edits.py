@@ -39,7 +39,11 @@ def edited(dialogue: Dialogue, schema: Schema, values: Values, rng: Random) -> D
     last, (changed, just_now) = kept[-1], _last_change(kept)
     state = filled(last.state or {})
     active = domain_and_name(changed[-1])[0]
-    names = [active, *(domain_and_name(slot)[0] for slot in state), one_of(domains_of(schema), rng)]
+    domains = domains_of(schema)
+    names = [active, *(domain_and_name(slot)[0] for slot in state), one_of(domains, rng)]
+    # A ride is where earlier venues are most often referred to.
+    if "taxi" in domains and any(slot.endswith("-name") for slot in state) and rng.random() < 0.5:
+        names.append("taxi")
     topics = [topic for name in dict.fromkeys(names) for topic in given_topics(schema, values, name, rng)]
     if not topics or topics[0].domain.name != active:
         return dialogue

@@ -10,6 +10,7 @@ from pin_jax.data.augmentation.moves import (
     opening,
     referring,
     revising,
+    travelling,
 )
 from pin_jax.data.augmentation.scene import Impossible, Scene
 from pin_jax.data.augmentation.typing_styles import TIDY, drawn_style, sentence, verbatim
@@ -59,9 +60,11 @@ _REVISING = _weighted(
     {
         offering.read_back: 4,
         answering.answer_again: 4,
-        _unprompted(revising.turn_round): 1,
+        _unprompted(travelling.turn_round): 1,
+        _unprompted(travelling.ride): 16,
+        _unprompted(travelling.terse_journey): 4,
         referring.answer_by_reference: 6,
-        _unprompted(referring.refer): 6,
+        _unprompted(referring.refer): 10,
         _unprompted(revising.correct): 12,
         _unprompted(revising.negate): 6,
         _unprompted(revising.take_back): 12,
@@ -69,6 +72,7 @@ _REVISING = _weighted(
         _unprompted(revising.drop_domain): 2,
         _unprompted(informing.dont_care): 4,
         _unprompted(chatting.chat): 5,
+        _unprompted(chatting.compliment): 2,
         _unprompted(chatting.mention): 2,
         _unprompted(chatting.keep): 1,
     }

@@ -37,4 +37,7 @@ def simulated_over(schema: Schema, values: Values, rng: Random) -> Dialogue:
             wanted -= 1
     if not topics:
         raise UserError("no dialogue can be simulated: no slot has a type, listed values or a labelled value")
+    # A ride mostly follows the choice of a place to go to.
+    if rng.random() < 0.7:
+        topics.sort(key=lambda topic: topic.domain.name == "taxi")
     return _dialogue(topics, schema, rng)

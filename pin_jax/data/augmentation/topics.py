@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from random import Random
 
 from pin_jax.data.augmentation.catalogue import Domain, SlotEntry
+from pin_jax.data.augmentation.parties import party
 from pin_jax.data.augmentation.pools import drawn, from_pattern
 from pin_jax.data.augmentation.spoken import drawn_time, said
 from pin_jax.data.augmentation.templates import expanded, one_of
@@ -23,7 +24,8 @@ CANONICAL = {
 _PEOPLE = re.compile(r"people|guests|party|passengers|persons|travell?ers|diners|group.?size|headcount")
 _HEDGE = re.compile(
     r"^(?:ideally|preferably|hopefully|maybe|perhaps|specifically|namely|say|and|but"
-    r"|something|somewhere|anywhere|like|such as|has to be|must be|that's|that is|which is),? |,? (?:please|if [a-z' ]+)$"
+    r"|something|somewhere|anywhere|like|such as|has to be|must be|that's|that is|which is),? "
+    r"|,? (?:please|if [a-z' ]+)$"
 )
 _FAMILIES = {
     **dict.fromkeys(("city", "country", "street_address", "street_or_place", "venue", "company"), "place"),
@@ -68,7 +70,7 @@ class Topic:
         if self.meanings:
             return one_of(tuple(self.meanings), rng)
         if self.seen and (
-            rng.random() < 0.65 or not (entry.pool or entry.examples or self.slot.type != "text")
+            rng.random() < 0.55 or not (entry.pool or entry.examples or self.slot.type != "text")
         ):
             return one_of(self.seen, rng)
         if entry.type:
@@ -129,8 +131,20 @@ class Topic:
             text = re.sub(rf"({value} (?!is|was|as|plus)[a-z]+[^s\W])s\b", r"\1", text)
         return text
 
+    def _is_countable(self, label: str) -> bool:
+        """Whether the label is the size of a party that is small enough to be listed."""
+        return self.sort == "people" and self.slot.type == "integer" and label in tuple("12345678")
+
     def fragment(self, label: str, rng: Random) -> str:
-        """A phrase that gives the value and shows which slot it is for."""
+        """A phrase that gives or implies the value, and shows which slot it is for."""
+        if self._is_countable(label) and rng.random() < (0.3 if int(label) < 6 else 0.1):
+            return party(int(label), "fragment", rng)
+        implied = self.entry.implied_fragments.get(label)
+        if implied and self.slot.type != "text" and rng.random() < 0.45:
+            return expanded(one_of(implied, rng), rng)
+        return self._stated_fragment(label, rng)
+
+    def _stated_fragment(self, label: str, rng: Random) -> str:
         entry = self.entry
         if entry.flag:
             yes = self.affirms(label)
@@ -143,13 +157,15 @@ class Topic:
 
     def plain_fragment(self, label: str, rng: Random) -> str:
         """A fragment without the hedges and courtesies that would not fit after "not" or in a summary."""
-        return _HEDGE.sub("", self.fragment(label, rng))
+        return _HEDGE.sub("", self._stated_fragment(label, rng))
 
     def statement(self, label: str, rng: Random) -> str:
         """A whole clause that gives the value."""
         entry = self.entry
         if entry.flag:
             return expanded(one_of(entry.yes if self.affirms(label) else entry.no, rng), rng)
+        if self._is_countable(label) and rng.random() < (0.35 if int(label) < 6 else 0.15):
+            return party(int(label), "statement", rng)
         implied = entry.implied.get(self.meanings.get(label, label))
         if implied and (self.meanings or self.slot.type != "text") and rng.random() < 0.35:
             return expanded(one_of(implied, rng), rng)

@@ -30,6 +30,13 @@ _CHAT = {
     "probably": ("prob", "prolly"), "whatever": ("whatevs", "w/e"), "appointment": ("appt",),
     "centre": ("ctr", "center"), "expensive": ("exp", "expensiv"), "would": ("wld",), "arriving": ("arr",),
     "departing": ("dep",), "reservation": ("res",), "give me": ("gimme",), "need": ("nd",),
+    "to": ("2", "t"), "for": ("4", "fr"), "at": ("@",), "the": ("teh", "th", "da"), "after": ("aftr", "aft"),
+    "hotel": ("htl", "hotl"), "train": ("trn", "trian"), "taxi": ("txi", "taxy"), "cheap": ("chp", "cheep"),
+    "moderate": ("mod", "modrate"), "north": ("nth", "nrth"), "south": ("sth", "soth"), "west": ("wst",),
+    "east": ("est",), "parking": ("prkng", "parkin"), "table": ("tbl", "tabel"), "book": ("bk",),
+    "booking": ("bkg",), "guesthouse": ("gsthouse", "guesthse"), "around": ("arnd", "round"),
+    "somewhere": ("smwhr", "sumwhere"), "arrive": ("arr", "ariv"), "leave": ("lv", "leav"),
+    "instead": ("insted", "instd"), "change": ("chng",), "stars": ("strs",), "what": ("wat", "wot"),
 }  # fmt: skip
 _CHAT_WORD = re.compile(rf"(?<![\w'])(?:{'|'.join(sorted(_CHAT, key=len, reverse=True))})(?![\w'])")
 _SECOND_PERSON = {
@@ -66,6 +73,11 @@ def _article(match: re.Match[str]) -> str:
 
 
 def _misspelt(word: str, rng: Random) -> str:
+    """A weekday gets one slip and its short form none, since more could not be read."""
+    if word.lower() in ("tues", "weds", "thur", "thurs"):
+        return word
+    if not word.lower().endswith("day") and len(word) > 4 and rng.random() < 0.3:
+        return word[0] + re.sub("[aeiou]", "", word[1:], count=one_of((0, 0, 1), rng))
     at = rng.randrange(1, len(word) - 1)
     start, letter, rest = word[:at], word[at], word[at + 1 :]
     neighbour = _KEY_ROWS[_KEY_ROWS.index(letter.lower()) - 1].strip() or letter
@@ -117,6 +129,8 @@ _STYLES = (
     TypingStyle(lower_case=True, punctuation=False, abbreviations=0.7, typos=0.05),
     TypingStyle(lower_case=True, punctuation=False, abbreviations=0.3, typos=0.2),
     TypingStyle(final_stop=False, typos=0.2),
+    TypingStyle(lower_case=True, punctuation=False, abbreviations=0.8, typos=0.3),
+    TypingStyle(lower_case=True, final_stop=False, abbreviations=0.4, typos=0.4),
 )
 
 

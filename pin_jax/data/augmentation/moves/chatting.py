@@ -18,3 +18,8 @@ def keep(scene: Scene) -> str:
     """Words much like a correction or a taking back, which leave the value as it is."""
     topic = scene.pick([t for t in scene.filled() if t.domain is scene.active and not t.entry.flag])
     return scene.about("keep", topic, scene.state[topic.name])
+
+
+def compliment(scene: Scene) -> str:
+    """Thanks or praise in words that elsewhere give a value, such as "five stars"."""
+    return scene.say("compliment")

@@ -1,5 +1,7 @@
 """The user opens a domain, or goes back to one."""
 
+from contextlib import suppress
+
 from pin_jax.data.augmentation.moves.informing import (
     any_clause,
     can_be_any,
@@ -12,13 +14,19 @@ from pin_jax.data.augmentation.moves.informing import (
 )
 from pin_jax.data.augmentation.moves.referring import pointer, references
 from pin_jax.data.augmentation.moves.revising import rule_out
-from pin_jax.data.augmentation.scene import Scene
+from pin_jax.data.augmentation.moves.travelling import terse_journey
+from pin_jax.data.augmentation.scene import Impossible, Scene
 from pin_jax.data.augmentation.templates import expanded
 from pin_jax.data.augmentation.typing_styles import sentence
 
 
 def request(scene: Scene) -> str:
     """A request in the active domain, with up to four values."""
+    if scene.chance(0.22):
+        before = dict(scene.state)
+        with suppress(Impossible):
+            return terse_journey(scene)
+        scene.state = before
     text = expanded(scene.pick(scene.active.openings), scene.rng)
     count = scene.pick((0, 1, 1, 1, 2, 2, 2, 3, 3, 4))
     for probability in (0.6, 0.5):

@@ -52,16 +52,6 @@ def correct(scene: Scene) -> str:
     return scene.say("second_thoughts", clause=clause) if scene.chance(0.65) else clause
 
 
-def turn_round(scene: Scene) -> str:
-    """The two ends of a journey change places."""
-    near = [topic for topic in scene.filled() if topic.domain is scene.active and topic.family == "place"]
-    start = scene.pick([topic for topic in near if re.search("departure|origin|from", topic.name)])
-    end = scene.pick([topic for topic in near if "destination" in topic.name and topic.sort == start.sort])
-    first, second = scene.state[start.name], scene.state[end.name]
-    ends = start.fragment(scene.set(start, second), scene.rng), end.fragment(scene.set(end, first), scene.rng)
-    return scene.say("other_way_round", first=ends[0], second=ends[1])
-
-
 def ruling_out(scene: Scene, topic: Topic, label: str) -> str:
     """Words that reject the value and show which slot it is for."""
     words = _rejection(scene, topic, label)
@@ -74,6 +64,8 @@ def ruling_out(scene: Scene, topic: Topic, label: str) -> str:
 def _rejection(scene: Scene, topic: Topic, label: str) -> str:
     if not can_be_any(topic):
         return scene.about("not_so", topic, label)
+    if topic.name.endswith("-area") and scene.chance(0.45):
+        return scene.about("not_there", topic, label)
     if scene.chance(0.3):
         negated, found = _WISH.subn(r"\1 don't want", topic.statement(label, scene.rng))
         if found and not topic.entry.implied:
