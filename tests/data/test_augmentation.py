@@ -8,15 +8,18 @@ import pytest
 
 from pin_jax.data.augmentation import edits, simulation
 from pin_jax.data.augmentation.catalogue import catalogue, domains_in
-from pin_jax.data.augmentation.moves import chatting, offering, referring, revising
+from pin_jax.data.augmentation.moves import chatting, offering, referring, revising, travelling
+from pin_jax.data.augmentation.parties import party
 from pin_jax.data.augmentation.scene import Impossible, Scene
 from pin_jax.data.augmentation.schemas import given_topics
+from pin_jax.data.augmentation.spoken import said
 from pin_jax.data.augmentation.templates import expanded, fields_of, parsed
 from pin_jax.data.augmentation.topics import CANONICAL
 from pin_jax.data.augmentation.typing_styles import TIDY, TypingStyle, verbatim
 from pin_jax.data.augmentation.wordings import DISTRACTORS, wordings
 from pin_jax.data.dialogue import DONTCARE, NONE, Dialogue, Turn
 from pin_jax.data.schema import Slot
+from pin_jax.data.text.typed import WEEKDAYS, readings
 from pin_jax.errors import UserError
 
 AREAS = ("north", "south", "centre")
@@ -65,9 +68,8 @@ MAKERS = {
 
 def hotel_scene(seed, state):
     rng = Random(seed)
-    topics = [
-        topic for name in ("hotel", "restaurant") for topic in given_topics(TOWN, TOWN_VALUES, name, rng)
-    ]
+    names = ("hotel", "restaurant", "taxi")
+    topics = [topic for name in names for topic in given_topics(TOWN, TOWN_VALUES, name, rng)]
     return Scene(topics, topics[0].domain, dict(state), rng)
 
 
@@ -139,7 +141,9 @@ def test_a_value_that_is_ruled_out_leaves_its_slot():
     assert held and all("hotel-area" not in after for after in held)
 
 
-@pytest.mark.parametrize("move", [chatting.chat, chatting.mention, chatting.keep, offering.describe])
+@pytest.mark.parametrize(
+    "move", [chatting.chat, chatting.compliment, chatting.mention, chatting.keep, offering.describe]
+)
 def test_passing_remarks_change_nothing(move):
     state = {"hotel-area": "north"}
     assert {after == state for _, after in outcomes(move, state)} == {True}
@@ -150,6 +154,43 @@ def test_a_reference_copies_the_other_slot():
         tuple(sorted(after.items())) for _, after in outcomes(referring.refer, {"restaurant-area": "south"})
     }
     assert results == {(("hotel-area", "south"), ("restaurant-area", "south"))}
+
+
+def test_relaxing_a_search_gives_up_one_requirement():
+    state = {"hotel-area": "north", "hotel-parking": "yes"}
+    left = {tuple(after.items()) for _, after in outcomes(revising.relax, state)}
+    assert left == {(item,) for item in state.items()}
+
+
+def test_a_ride_takes_the_whole_name_however_the_venue_is_called():
+    rides = list(outcomes(travelling.ride, {"hotel-name": "acorn lodge"}))
+    for words, after in rides:
+        assert "acorn lodge" not in words.lower()
+        assert [after.get("taxi-departure"), after.get("taxi-destination")].count("acorn lodge") == 1
+    for called in ("from there", "the lodge", "the hotel", "staying"):
+        assert any(called in words for words, _ in rides)
+
+
+def test_a_party_counts_the_speaker():
+    pattern = r"for me and (\w+) (?:friends|colleagues|others)"
+    found = [
+        (size, readings("integer", match[1]))
+        for size in range(3, 9)
+        for seed in range(600)
+        if (match := re.fullmatch(pattern, party(size, "fragment", Random(seed))))
+    ]
+    assert found and all(others == (str(size - 1),) for size, others in found)
+
+
+@pytest.mark.parametrize("time", ["21:45", "22:00", "22:30", "23:00", "23:15", "00:00", "00:30"])
+def test_a_bare_ten_eleven_or_twelve_is_never_at_night(time):
+    assert {readings("time", said("time", time, Random(seed))) for seed in range(200)} == {(time,)}
+
+
+def test_a_misspelt_weekday_can_still_be_read():
+    for seed in range(50):
+        for day in (*WEEKDAYS, "tues", "thurs"):
+            assert readings("weekday", TypingStyle(typos=1.0).typed(day, Random(seed)))
 
 
 def test_booking_an_offer_fills_the_name_as_well():

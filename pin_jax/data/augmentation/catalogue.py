@@ -18,7 +18,7 @@ from pin_jax.data.augmentation.templates import fields_of, parsed
 from pin_jax.errors import UserError
 
 _SOURCES = ("pool", "examples", "pattern", "values", "flag", "type")
-_WITH_VALUE = ("fragments", "statements", "offers")
+_WITH_VALUE = ("fragments", "terse_fragments", "statements", "offers")
 _WITHOUT_VALUE = (
     "nouns",
     "questions",
@@ -43,6 +43,8 @@ class SlotEntry:
     descriptions: Sequence[str] = ()
     fragments: Sequence[str] = ()
     """Phrases with the value, which can follow an opening or stand alone."""
+    terse_fragments: Sequence[str] = ()
+    """Abbreviated ones, which only the user types."""
     statements: Sequence[str] = ()
     """Whole clauses with the value."""
     offers: Sequence[str] = ()

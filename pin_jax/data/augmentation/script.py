@@ -61,7 +61,7 @@ _REVISING = _weighted(
         offering.read_back: 4,
         answering.answer_again: 4,
         _unprompted(travelling.turn_round): 1,
-        _unprompted(travelling.ride): 16,
+        _unprompted(travelling.ride): 30,
         _unprompted(travelling.terse_journey): 4,
         referring.answer_by_reference: 6,
         _unprompted(referring.refer): 10,
@@ -138,7 +138,9 @@ def _with_remark(scene: Scene, user: str) -> str:
         return user
     if scene.chance(0.4):
         return scene.say("remark_before", clause=sentence(user))
-    lead = f"{user}," if user[-1] not in ".?!" and scene.chance(0.4) else sentence(user)
+    lead = sentence(user)
+    if lead == f"{user}." and scene.chance(0.4):
+        lead = f"{user},"
     return f"{lead} {scene.say('remark_after')}"
 
 

@@ -26,7 +26,7 @@ def simulated(rng: Random) -> Dialogue:
 
 
 def simulated_over(schema: Schema, values: Values, rng: Random) -> Dialogue:
-    """A dialogue over one to three of the schema's domains. `values` has those seen for each slot."""
+    """A dialogue over up to four of the schema's domains. `values` has those seen for each slot."""
     domains = domains_of(schema)
     rng.shuffle(domains)
     wanted = one_of((1, 2, 2, 2, 3, 3), rng)
@@ -38,6 +38,9 @@ def simulated_over(schema: Schema, values: Values, rng: Random) -> Dialogue:
     if not topics:
         raise UserError("no dialogue can be simulated: no slot has a type, listed values or a labelled value")
     # A ride mostly follows the choice of a place to go to.
+    has_ride = any(topic.domain.name == "taxi" for topic in topics)
+    if not has_ride and any(topic.name.endswith("-name") for topic in topics) and rng.random() < 0.3:
+        topics += given_topics(schema, values, "taxi", rng)
     if rng.random() < 0.7:
         topics.sort(key=lambda topic: topic.domain.name == "taxi")
     return _dialogue(topics, schema, rng)

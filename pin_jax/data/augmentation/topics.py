@@ -24,8 +24,9 @@ CANONICAL = {
 _PEOPLE = re.compile(r"people|guests|party|passengers|persons|travell?ers|diners|group.?size|headcount")
 _HEDGE = re.compile(
     r"^(?:ideally|preferably|hopefully|maybe|perhaps|specifically|namely|say|and|but"
-    r"|something|somewhere|anywhere|like|such as|has to be|must be|that's|that is|which is),? "
-    r"|,? (?:please|if [a-z' ]+)$"
+    r"|in particular|especially|something|somewhere|anywhere|like|such as"
+    r"|has to be|must be|that's|that is|which is),? "
+    r"|,? (?:please|maybe|perhaps|ideally|if [a-z' ]+)$"
 )
 _FAMILIES = {
     **dict.fromkeys(("city", "country", "street_address", "street_or_place", "venue", "company"), "place"),
@@ -142,6 +143,8 @@ class Topic:
         implied = self.entry.implied_fragments.get(label)
         if implied and self.slot.type != "text" and rng.random() < 0.45:
             return expanded(one_of(implied, rng), rng)
+        if self.entry.terse_fragments and rng.random() < 0.12:
+            return self.around(self.entry.terse_fragments, self.spoken(label, rng), rng)
         return self._stated_fragment(label, rng)
 
     def _stated_fragment(self, label: str, rng: Random) -> str:
