@@ -97,7 +97,7 @@ def _fitted_entry(slot: Slot, sisters: tuple[str, ...]) -> tuple[SlotEntry, dict
     if type:
         return replace(entry, type=type, values={}, pool="", examples=()), meanings
     if entry.values and not listed:
-        examples = [*map(literal, entry.values), *entry.unlisted * 4]
+        examples = [*map(literal, entry.values), *list(entry.unlisted) * 4]
         return replace(entry, examples=examples, values={}), meanings
     return entry, meanings
 

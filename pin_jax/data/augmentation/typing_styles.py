@@ -32,7 +32,7 @@ _CHAT = {
     "departing": ("dep",), "reservation": ("res",), "give me": ("gimme",), "need": ("nd",),
     "to": ("2", "t"), "for": ("4", "fr"), "at": ("@",), "the": ("teh", "th", "da"), "after": ("aftr", "aft"),
     "hotel": ("htl", "hotl"), "train": ("trn", "trian"), "taxi": ("txi", "taxy"), "cheap": ("chp", "cheep"),
-    "moderate": ("mod", "modrate"), "north": ("nth", "nrth"), "south": ("sth", "soth"), "west": ("wst",),
+    "moderate": ("mod", "modrate"), "north": ("nth", "nrth"), "south": ("souf", "soth"), "west": ("wst",),
     "east": ("est",), "parking": ("prkng", "parkin"), "table": ("tbl", "tabel"), "book": ("bk",),
     "booking": ("bkg",), "guesthouse": ("gsthouse", "guesthse"), "around": ("arnd", "round"),
     "somewhere": ("smwhr", "sumwhere"), "arrive": ("arr", "ariv"), "leave": ("lv", "leav"),
