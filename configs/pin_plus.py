@@ -1,4 +1,4 @@
-"""PIN with a recency bias on attention, a bias to copy onward, a deep gate, and mended typos."""
+"""PIN with a recency bias on attention, a bias to copy onward, a deep gate, and mended spacing."""
 
 from ml_collections import ConfigDict
 from pin_jax.configs.base import base_config

@@ -78,6 +78,58 @@ def test_new_names_and_times_are_copied_whole(tracker):
     assert len(wrong) <= len(cases) / 10
 
 
+@pytest.mark.parametrize(
+    ("text", "slot", "said"),
+    [
+        ("A taxi from 10 Downing Street to the Worth House at 5pm.", "taxi-departure", ["10 downing street"]),
+        (
+            "Book a table at Nandos for 2-3 people at 7 pm on Friday.",
+            "restaurant-book people",
+            ["2", "3", None],
+        ),
+        ("I want a 3-4 star hotel.", "hotel-stars", ["3", "4", None]),
+        ("A train to Ely on Monday leaving after 7 in the evening.", "train-leaveat", ["19:00"]),
+        ("I want a restaurant that serves South American food.", "restaurant-food", ["south american"]),
+        ("I need a train from Cambridge to Northwich on Monday.", "train-destination", ["northwich"]),
+        ("I am looking for a hotel called the Warkworth Hotel.", "hotel-name", ["warkworth hotel"]),
+        ("I am looking for a hotel called North House.", "hotel-name", ["north house"]),
+        ("A cheap place to eat in the city center.", "restaurant-area", ["centre"]),
+    ],
+)
+def test_a_value_is_the_one_that_was_said(tracker, text, slot, said):
+    assert tracker.start().update(user=text).get(slot) in said
+
+
+def test_a_name_one_letter_from_a_known_one_never_becomes_it(tracker):
+    rng, cases = random.Random(0), []
+    known = {
+        "I need a train to {}.": ("train-destination", "norwich stevenage leicester peterborough broxbourne"),
+        "I want {} food.": ("restaurant-food", "italian chinese portuguese lebanese vietnamese"),
+        "Find the restaurant called {}.": ("restaurant-name", "nandos prezzo wagamama kohinoor graffiti"),
+    }
+    for sentence, (slot, names) in known.items():
+        for name in 4 * names.split():
+            place = rng.randrange(len(name))
+            new = name[:place] + rng.choice("fjqxy") + name[place + 1 :]
+            cases.append((slot, new, Dialogue((Turn(sentence.format(new.title())),))))
+    states = tracker.predict(dialogue for *_, dialogue in cases)
+    found = [(state.get(slot), new) for (slot, new, _), (state,) in zip(cases, states, strict=True)]
+    assert all(value in (new, None) for value, new in found)
+    assert sum(value is None for value, _ in found) <= len(cases) / 10
+
+
+def test_giving_only_what_was_said_costs_under_a_point_on_the_releases_labels(tracker, shared):
+    dialogues = read_dialogues(str(shared / "data" / "formats" / "multiwoz21-dev-log-layout.zip"))
+    # The same weights score 53.52% when each value may become the nearest known one.
+    assert score(dialogues, tracker.predict(dialogues), "trade").joint_accuracy > 0.5352 - 0.01
+
+
+def test_trades_layout_is_read_by_the_models_own_rules(tracker):
+    turn = Turn("i need a guesthouse , and a train that leaves after 9:15 .")
+    ((state,),) = tracker.predict([Dialogue((turn,), normalised=True, multiwoz=True)])
+    assert (state["hotel-type"], state["train-leaveat"]) == ("guest house", "09:15")
+
+
 def as_typed(text, values, rng):
     """Prepared text, with capitals, punctuation, contractions and times as people write them."""
 

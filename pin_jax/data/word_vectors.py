@@ -102,6 +102,8 @@ def _table(name: str, keys: Sequence[Sequence[str]]) -> np.ndarray:
 
 def starting_vectors(words: Sequence[str], word_vectors: str, char_ngrams: str) -> np.ndarray:
     """Each word's vector, followed by its n-grams' mean. One of the two files may be ""."""
+    # A vocabulary may list a word's endings after it.
+    words = [word.partition(" ")[0] for word in words]
     tables = [_table(word_vectors, [[word] for word in words])] if word_vectors else []
     tables += [_table(char_ngrams, list(map(_ngrams, words)))] if char_ngrams else []
     return np.concatenate(tables, axis=1)

@@ -8,8 +8,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from pin_jax import Dialogue, Turn, UserError
+from pin_jax import Dialogue, Tracker, Turn, UserError
 from pin_jax.config import load_config
+from pin_jax.data.corpus import Corpus
 from pin_jax.data.word_vectors import starting_vectors
 from pin_jax.models import fit_model
 from pin_jax.storage.stored_model import StoredModel, export_model
@@ -83,7 +84,7 @@ def test_fine_tuning_keeps_what_is_known_and_adds_what_is_new(tmp_path):
     parent = start.load_parent(config)
     kept = old.slots[1]
     slots = ("colour", kept, old.slots[0].partition("-")[2])
-    dialogues = [Dialogue((Turn("mauve", "", {"colour": "mauve"}),))] * 2
+    dialogues = [Dialogue((Turn("mauve", "", {"colour": "mauve"}),))] * 3
     new = fit_model(config.model, replace(corpus(), splits={"train": dialogues}, slots=slots), parent.model)
     params = start.first_weights(new, config, parent)
 
@@ -101,3 +102,28 @@ def test_fine_tuning_keeps_what_is_known_and_adds_what_is_new(tmp_path):
     for ours, theirs in ((inputs, old_inputs), (decoder["slot_vectors"], old_decoder["slot_vectors"])):
         np.testing.assert_allclose(ours[1:], [theirs[1], theirs[namesakes].mean(0)], atol=1e-5)
     assert decoder["deep_gate"]["slot_mixing"][1, 1] == old_decoder["deep_gate"]["slot_mixing"][1, 1]
+
+
+def test_fine_tuning_keeps_the_bundled_models_reading_and_spelling():
+    config = load_config("pin", ["--config.train.init_from=bundled"])
+    parent = start.load_parent(config)
+    state = {"train-leaveat": "10:30", "train-destination": "Ely", "hotel-area": "north", "order": "AB-12"}
+    dialogues = [Dialogue((Turn("To Ely at 10:30, in the north. Order AB-12", "", state),))]
+    slots = (*parent.model.slots, "order")
+    model = fit_model(config.model, Corpus({"train": dialogues}, slots, "plain", ""), parent.model)
+    tracker = Tracker(model, start.first_weights(model, config, parent))
+    for text, expected in {
+        "I need a train leaving after 17:15.": {"train-leaveat": "17:15"},
+        "I need a train to Edinburgh, leaving after 5pm.": {
+            "train-leaveat": "17:00",
+            "train-destination": "Edinburgh",
+        },
+        "I'd like a Guesthouse in the center with free wifi.": {
+            "hotel-type": "guest house",
+            "hotel-area": "centre",
+            "hotel-internet": "yes",
+        },
+    }.items():
+        found = tracker.start().update(user=text)
+        assert {slot: found.get(slot) for slot in expected} == expected
+    assert "AB-12" not in model.values

@@ -42,19 +42,35 @@ _CHARACTERS = str.maketrans(
 _PUNCTUATION = re.compile(r"[?.,!](?:(?<![0-9].)|(?![0-9]))|'s")
 _EDGE_APOSTROPHE = re.compile(r"'(?:(?<!\S')|(?!\S))")
 _ADJACENT_NUMBERS = re.compile(r" [0-9]+(?: [0-9]+)+(?= )")
+_PHONE_NUMBER = re.compile(r" 0[0-9]{2,}(?: [0-9]{3,})+(?= )")
+_B_AND_B = re.compile(r"\bb(?:&| and )b(?=s?\b)")
 
 
-def normalise(text: str) -> str:
-    """Raw text as TRADE prepares it. This is not idempotent: `hotel -s` would become `hotel s`."""
-    text = tidy(text.lower()).replace("b&b", "bed and breakfast").replace("b and b", "bed and breakfast")
+def _split(text: str) -> str:
+    """The words of text in lower case, with a space on each side of each."""
     text = _PUNCTUATION.sub(r" \g<0> ", text.translate(_CHARACTERS))
     words, replaced = [], ""
     for word in _EDGE_APOSTROPHE.sub("", text).split():
         # Of a word said twice in a row only the first is replaced: the labels hold `restaurant 2 two`.
         replaced = word if word in _REPLACEMENTS and word != replaced else ""
         words.append(_REPLACEMENTS[word] if replaced else word)
-    text = f" {' '.join(words)} ".replace(" . . ", " . ").replace(" good bye ", " goodbye ")
-    return _ADJACENT_NUMBERS.sub(lambda run: " " + run[0].replace(" ", ""), text).strip()
+    return f" {' '.join(words)} ".replace(" . . ", " . ").replace(" good bye ", " goodbye ")
+
+
+def _joined(run: re.Match[str]) -> str:
+    return " " + run[0].replace(" ", "")
+
+
+def normalise(text: str) -> str:
+    """Raw text as TRADE prepares it. This is not idempotent: `hotel -s` would become `hotel s`."""
+    text = tidy(text.lower()).replace("b&b", "bed and breakfast").replace("b and b", "bed and breakfast")
+    return _ADJACENT_NUMBERS.sub(_joined, _split(text)).strip()
+
+
+def normalise_faithfully(text: str) -> str:
+    """`normalise`, less what changes a meaning: `2-3` is not `23`, and `kebab and beer` has no breakfast."""
+    text = _B_AND_B.sub("bed and breakfast", tidy(text.lower()))
+    return _PHONE_NUMBER.sub(_joined, _split(text)).strip()
 
 
 def is_left_out(text: str, normalised: bool = False) -> bool:

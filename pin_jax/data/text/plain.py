@@ -83,23 +83,3 @@ def word_spans(text: str) -> list[tuple[int, int]]:
 def joined(its_words: Sequence[str]) -> str:
     """The words with spaces between them, except in scripts that have none."""
     return _NEEDLESS_SPACE.sub("", " ".join(its_words))
-
-
-@functools.lru_cache(maxsize=4096)  # Holds every utterance of the longest dialogue allowed.
-def _searchable(utterance: str) -> str:
-    return f" {' '.join(words(utterance))} "
-
-
-def as_typed(value: Sequence[str], utterances: Sequence[str]) -> str | None:
-    """The latest stretch of `utterances` that has these words."""
-    if not value:
-        return None
-    wanted = f" {' '.join(value)} "
-    for utterance in reversed(utterances):
-        searchable = _searchable(utterance)
-        if (place := searchable.rfind(wanted)) >= 0:
-            first = searchable.count(" ", 0, place)
-            pattern = _ASCII_WORD if utterance.isascii() else _any_word()
-            found = list(itertools.islice(pattern.finditer(utterance), first, first + len(value)))
-            return utterance[found[0].start() : found[-1].end()]
-    return None

@@ -6,8 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from pin_jax.data.dialogue import DONTCARE, NONE, State, Turn
+from pin_jax.data.text.phrases import Phrases
 from pin_jax.data.text.rules import TextRules
-from pin_jax.models.bert_dst.labels import ANY, KEEP, SPAN, Phrases
+from pin_jax.data.text.styles import spelled
+from pin_jax.models.bert_dst.labels import ANY, KEEP, SPAN
+from pin_jax.models.bert_dst.phrases import Styles, style_of
 from pin_jax.models.bert_dst.pieces import Window
 
 Span = tuple[float, int, int]
@@ -46,12 +49,12 @@ def _likeliest_spans(window: Window, bounds: np.ndarray) -> Iterator[Span]:
 
 
 class Decoder:
-    """A span is spelled as it was labelled in training, or else as typed."""
+    """A span is spelled as it was labelled in training, or else in the style of its slot's labels."""
 
     def __init__(
-        self, slots: Sequence[str], phrases: Phrases, rules: TextRules, known_only: bool, lower_case: bool
+        self, slots: Sequence[str], phrases: Phrases, rules: TextRules, known_only: bool, styles: Styles
     ) -> None:
-        self._lower_case = lower_case
+        self._styles = styles
         self._slots, self._phrases, self._rules, self._known_only = slots, phrases, rules, known_only
         self._most_words = {slot: 1 + max((p.count(" ") for p in phrases[slot]), default=0) for slot in slots}
 
@@ -69,7 +72,8 @@ class Decoder:
         self, slot: str, turn: Turn, normalised: bool, window: Window, bounds: np.ndarray
     ) -> tuple[float, str]:
         """The best span's log-probability and value."""
-        said = [word for text in (turn.system, turn.user) for word in self._rules.words(text, normalised)]
+        system, user = (self._rules.words(text, normalised) for text in (turn.system, turn.user))
+        said = system + user
         known_only = self._known_only
         spans = (
             self._known_spans(slot, said, window, bounds) if known_only else _likeliest_spans(window, bounds)
@@ -77,10 +81,13 @@ class Decoder:
         if not (best := max(spans, default=None)):
             return -np.inf, NONE
         score, first, last = best
-        words = said[window.words[first] : window.words[last] + 1]
-        text = turn.system if first < window.user_start else turn.user
-        typed = self._rules.spell(words, [text])
-        return score, self._phrases[slot].get(" ".join(words), typed.lower() if self._lower_case else typed)
+        text, before = (turn.system, 0) if first < window.user_start else (turn.user, len(system))
+        first, last = window.words[[first, last]].tolist()
+        words = said[first : last + 1]
+        typed = phrase = " ".join(words)
+        if self._rules.keeps_typing:
+            typed = self._rules.typed(text, first - before, last - before)
+        return score, spelled(typed, words, self._phrases[slot].get(phrase), style_of(slot, self._styles))
 
     def __call__(
         self, turn: Turn, normalised: bool, window: Window, classes: np.ndarray, bounds: np.ndarray

@@ -12,8 +12,9 @@ import numpy as np
 from pin_jax.data.batching.plan import Capacity
 from pin_jax.data.batching.ragged import Ragged, runs
 from pin_jax.data.batching.row_plan import lay_out
+from pin_jax.data.text.changes import Change
 from pin_jax.errors import UserError
-from pin_jax.models.bert_dst.labels import ANY, KEEP, SPAN, UNLABELLED, Change, Label, Labeller
+from pin_jax.models.bert_dst.labels import ANY, KEEP, SPAN, UNLABELLED, Label, Labeller
 from pin_jax.models.bert_dst.pieces import Splitter, Window
 from pin_jax.models.interface import Block
 

@@ -1,39 +1,20 @@
 """What each turn does to each slot, and which words say so, found from the labelled states."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from pin_jax.data.dialogue import DONTCARE, Dialogue, State, Turn, filled
+from pin_jax.data.dialogue import DONTCARE
+from pin_jax.data.text.changes import Change, changes
+from pin_jax.data.text.phrases import Phrases
 from pin_jax.data.text.rules import TextRules
+
+__all__ = ["Label", "Labeller", "changes"]
 
 CLASSES = 4
 KEEP, ANY, SPAN, CLEAR = range(CLASSES)
 """The paper's none, dontcare and span, and one for corpora whose slots are emptied again."""
 UNLABELLED = -1
-
-Phrases = dict[str, dict[str, str]]
-"""For each slot, the value that a phrase stands for. A phrase is words joined by spaces."""
-
-
-class Change(NamedTuple):
-    """A labelled turn, with the state before it."""
-
-    turn: Turn
-    normalised: bool
-    system: list[str]
-    user: list[str]
-    before: State
-    after: State
-
-
-def changes(dialogues: Iterable[Dialogue], rules: TextRules) -> Iterator[Change]:
-    for dialogue in dialogues:
-        before: State = {}
-        for turn in dialogue.turns:
-            if turn.state is not None:
-                system, user = (rules.words(text, dialogue.normalised) for text in (turn.system, turn.user))
-                yield Change(turn, dialogue.normalised, system, user, before, before := filled(turn.state))
 
 
 class Label(NamedTuple):

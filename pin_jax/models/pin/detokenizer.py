@@ -1,63 +1,96 @@
 """From decoded words to the values of a state."""
 
-import difflib
-import functools
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from pin_jax.data.dialogue import DONTCARE, NONE, State
-from pin_jax.data.text.rules import TextRules
+from pin_jax.data.text.grounding import Found, Grounder, Match, Words
+from pin_jax.data.text.numerals import integer
+from pin_jax.data.text.rules import TextRules, searchable
+from pin_jax.data.text.styles import spelled
+from pin_jax.models.pin.assets import Values, any_of, stored_lexicon
 from pin_jax.models.pin.settings import GATE_DONTCARE, GATE_NONE
-from pin_jax.models.pin.vocabulary import SPECIAL_WORDS, CopyIds, is_number
-
-_LEAST_LIKENESS = 0.85
-"""About one wrong letter in seven. Any looser, and new names would be taken for known ones."""
+from pin_jax.models.pin.vocabulary import SPECIAL_WORDS, CopyIds
 
 
 class Labels:
-    """The values that were labelled in training, commonest first."""
+    """What a model knows of each slot's values. With `mend_typos`, spacing and punctuation may differ."""
 
-    def __init__(self, values: Sequence[str], rules: TextRules, mend_typos: bool) -> None:
-        self._by_words = {tuple(rules.value_words(value)): value for value in reversed(values)}
-        self.most_words = max(map(len, self._by_words), default=0)
-        self._names = [value for value in values if not is_number(value)] if mend_typos else []
-        self._nearest = functools.lru_cache(maxsize=2**14)(self._search)
+    def __init__(self, values: Values, rules: TextRules, mend_typos: bool) -> None:
+        lexicon = stored_lexicon(values) or {}
+        mend_typos = mend_typos and not rules.keeps_typing
+        self._any_slot = Grounder(any_of(() if lexicon else values, rules), rules, mend_typos)
+        self._by_slot = {slot: Grounder(entry, rules, mend_typos) for slot, entry in lexicon.items()}
+        self.most_words = max(each.entry.most_words for each in (self._any_slot, *self._by_slot.values()))
 
-    def _search(self, value: str) -> str | None:
-        near = [] if is_number(value) else difflib.get_close_matches(value, self._names, 1, _LEAST_LIKENESS)
-        return near[0] if near else None
+    def __getitem__(self, slot: str) -> Grounder:
+        return self._by_slot.get(slot, self._any_slot)
 
-    def find(self, words: tuple[str, ...]) -> str | None:
-        """The label with these words or, where typos are mended, with nearly their letters."""
-        return self._by_words.get(words) or (self._nearest(" ".join(words)) if self._names else None)
+
+def _best(grounder: Grounder, words: Words, utterances: Sequence[str]) -> Found | None:
+    """Of equally good stretches, the user's comes before the system's, and the latest first."""
+    best = None
+    for utterance in itertools.chain(utterances[::-2], utterances[-2::-2]):
+        found = grounder.find(words, utterance)
+        if found and found.match == Match.SAME_WORDS:
+            return found
+        if found and (not best or found.match > best.match):
+            best = found
+    return best
 
 
 class Detokenizer:
-    """Turns decoded words into values: as labelled in training if they were, else as typed."""
+    """Gives a value only if the dialogue says it, or if training shows that dialogues imply it."""
 
     def __init__(self, slots: Sequence[str], rules: TextRules, labels: Labels, ids: CopyIds) -> None:
         self.slots, self._rules, self._labels, self.ids = slots, rules, labels, ids
 
+    def _is_contradicted(self, number: str, utterances: Sequence[str], decoded: Iterable[Words]) -> bool:
+        """Whether the user has said another number that no slot accounts for, and not this one."""
+        said = {integer(w) for text in utterances[1::2] for w in searchable(self._rules, text).split()}
+        return number not in said and bool(said - {None, *map(integer, itertools.chain(*decoded))})
+
+    def _value(self, slot: str, words: Words, utterances: Sequence[str], decoded: Iterable[Words]) -> str:
+        """`decoded` has the words of all slots in this turn. The value `none` leaves the slot empty."""
+        grounder = self._labels[slot]
+        entry, label = grounder.entry, grounder.label(words)
+        is_implied = label in entry.implied
+        if label and is_implied and not any(map(str.isdigit, label)):
+            return label
+        found = _best(grounder, words, utterances)
+        if found and (found.match >= Match.SAME_VALUE or not (entry.free or is_implied)):
+            return found.value
+        if entry.free:
+            # A word that the model has never met, and that looks like the value, is the name that was meant.
+            if found and not all(map(self.ids.knows, found.words)):
+                return found.value
+            return label or spelled(self._rules.spell(words, ()), words, None, entry.style)
+        if not label or not is_implied:
+            return NONE
+        return NONE if label.isdecimal() and self._is_contradicted(label, utterances, decoded) else label
+
     def states(self, gates: np.ndarray, values: np.ndarray, utterances: Sequence[str]) -> list[State]:
         """The states of a dialogue's last turns, from their outputs and all of its utterances."""
-        states: list[State] = [{} for _ in gates]
-        unheard = len(utterances) - 2 * len(gates)
+        rows: list[dict[str, Words]] = [{} for _ in gates]
         turns, slots = np.nonzero(gates != GATE_NONE)
-        rows = zip(
-            turns.tolist(),
-            slots.tolist(),
-            gates[turns, slots].tolist(),
-            values[turns, slots].tolist(),
-            strict=True,
-        )
-        for turn, slot, gate, ids in rows:
+        outputs = (each.tolist() for each in (turns, slots, gates[turns, slots], values[turns, slots]))
+        for turn, slot, gate, ids in zip(*outputs, strict=True):
             words = tuple(self.ids.words[word] for word in ids if word >= len(SPECIAL_WORDS))
-            if gate == GATE_DONTCARE:
-                states[turn][self.slots[slot]] = DONTCARE
-            elif words and words != (NONE,):
-                known = self._labels.find(words)
-                states[turn][self.slots[slot]] = known or self._rules.spell(
-                    words, utterances[: unheard + 2 * turn + 2]
-                )
+            if words or gate == GATE_DONTCARE:
+                rows[turn][self.slots[slot]] = (DONTCARE,) if gate == GATE_DONTCARE else words
+        # Under MultiWOZ's rules most values stand in the text as they are, which saves reading it again.
+        lines = [] if self._rules.keeps_typing else [f" {text.lower()} " for text in utterances]
+        states = []
+        for heard, row in zip(itertools.count(len(utterances) - 2 * len(gates) + 2, 2), rows):
+            text, state = "\n".join(lines[:heard]), {}
+            for slot, words in row.items():
+                if words == (DONTCARE,):
+                    state[slot] = DONTCARE
+                elif f" {(phrase := ' '.join(words))} " in text:
+                    state[slot] = self._labels[slot].label(words) or phrase
+                else:
+                    state[slot] = self._value(slot, words, utterances[:heard], row.values())
+            states.append({slot: value for slot, value in state.items() if value != NONE})
         return states

@@ -10,11 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pin_jax.data.batching.ragged import Ragged, offsets_of, runs
+from pin_jax.data.text.lexicon import OPEN_SLOT_VALUES
 from pin_jax.models.pin.features import ANY, Labelled, TokenizedDialogues
 from pin_jax.models.pin.vocabulary import EOS, SPECIAL_WORDS
-
-_OPEN_SLOT_VALUES = 20
-"""A slot with this many values takes names, places or times, for which any other would do."""
 
 _MADE_UP_IDS = 2**30
 """Made-up words get ids from here, past those of any real word."""
@@ -42,9 +40,7 @@ class Mentions(NamedTuple):
 def find_mentions(data: Labelled) -> Mentions:
     labels, tokenized, values = data.labels.values, data.tokenized, data.values
     slots = labels.shape[1]
-    is_open = np.array(
-        [np.count_nonzero(np.unique(column) > ANY) >= _OPEN_SLOT_VALUES for column in labels.T]
-    )
+    is_open = np.array([np.count_nonzero(np.unique(column) > ANY) >= OPEN_SLOT_VALUES for column in labels.T])
     places = np.flatnonzero(labels > ANY)
     dialogue_of = np.repeat(np.arange(len(tokenized.turns)), tokenized.turns)[places // slots]
     keys = dialogue_of * len(values.lengths) + labels.ravel()[places]

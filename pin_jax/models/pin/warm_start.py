@@ -10,6 +10,7 @@ import numpy as np
 from pin_jax.data.dialogue import domain_and_name
 from pin_jax.models.interface import Params
 from pin_jax.models.pin.settings import Settings
+from pin_jax.models.pin.vocabulary import headword
 
 ARCHITECTURE = (
     "hidden_size",
@@ -53,8 +54,8 @@ def inherited(fresh: Weights, old: Weights) -> Params:
     """What the old model has no weights for keeps its fresh ones."""
     kinship = _kinship(fresh.assets["slots"], old.assets["slots"])
     known = np.flatnonzero(kinship.any(1))
-    old_ids = {word: index for index, word in enumerate(old.assets["vocabulary"])}
-    ids = np.array([old_ids.get(word, -1) for word in fresh.assets["vocabulary"]])
+    old_ids = {headword(entry): index for index, entry in enumerate(old.assets["vocabulary"])}
+    ids = np.array([old_ids.get(headword(entry), -1) for entry in fresh.assets["vocabulary"]])
 
     def carried(path: Any, new: Any, array: np.ndarray) -> np.ndarray:
         name, new = path[-1].key, np.array(new)

@@ -14,7 +14,7 @@ from pin_jax.data.corpus import Corpus, training_corpus
 from pin_jax.data.text.rules import text_rules
 from pin_jax.models.bert_dst.decoding import Decoder, SlotUpdate
 from pin_jax.models.bert_dst.labels import ANY, CLEAR, SPAN, UNLABELLED, Label, Labeller, changes
-from pin_jax.models.bert_dst.phrases import fit_phrases
+from pin_jax.models.bert_dst.phrases import fit_phrases, text_assets
 from pin_jax.models.bert_dst.pieces import Window
 from tests.models.bert_dst.small import WINDOW, small_model
 
@@ -52,14 +52,44 @@ def test_a_value_that_the_system_repeats_is_a_span_on_request():
 
 def test_paraphrases_are_learnt_and_common_words_are_not():
     said = {"a moderately priced one": "moderate", "a budget one": "cheap", "budget please": "cheap"}
-    dialogues = [Dialogue((Turn(text, "", {"price": value}),)) for text, value in said.items()]
-    dialogues += [Dialogue((Turn(text, "", {}),)) for text in ("a priced one please", "one please")]
+    dialogues = 3 * [Dialogue((Turn(text, "", {"price": value}),)) for text, value in said.items()]
+    dialogues += 3 * [Dialogue((Turn(text, "", {}),)) for text in ("a priced one please", "one please")]
     assert fit_phrases(list(changes(dialogues, RULES)), ["price"], RULES)["price"] == {
         "moderately": "moderate",
         "budget": "cheap",
         "moderate": "moderate",
         "cheap": "cheap",
     }
+
+
+def test_rare_values_and_phrases_are_not_stored_unless_never_said():
+    said = 3 * [("red", "red")] + 2 * [("jo@x.com", "jo@x.com"), ("the plum one", "P7"), ("jo's own", "red")]
+    corpus = corpus_of([Dialogue((Turn(text, "", {"slot": value}),)) for text, value in said])
+    model, config = small_model(corpus)
+    expected = {"slot": {"red": "red", "p7": "P7"}}
+    assert model.assets()["phrases"] == text_assets(config.model, corpus, None)["phrases"] == expected
+
+
+def test_fine_tuning_spells_kept_slots_as_the_parent_did_and_new_ones_as_typed():
+    parent = {"text": "multiwoz-clock", "slots": ["leave"], "phrases": {"leave": {}}, "lower_case": False}
+    corpus = corpus_of([Dialogue((Turn("17:15 or 6 PM", "", {"leave": "17:15", "when": "6 PM"}),))])
+    assets = text_assets(small_model(corpus)[1].model, corpus, parent)
+    decoder = Decoder(
+        corpus.slots, assets["phrases"], text_rules(assets["text"]), False, assets["lower_case"]
+    )
+    window, bounds = Window(np.zeros(4), np.array([-1, -1, 0, -1]), 2), np.zeros((4, 2, 2))
+    updates = decoder(Turn("7:30 PM"), False, window, np.array(2 * [[-9, -9, 0, -9]]), bounds)
+    assert {update.slot: update.value for update in updates} == {"leave": "19:30", "when": "7:30 PM"}
+
+
+@pytest.mark.parametrize(
+    ("label", "typed", "value"),
+    [("XaY26", "xAy26", "xAy26"), ("red", "Red", "red"), ("None", "none", "None"), ("red", "None", None)],
+)
+def test_a_known_label_respells_a_word_but_not_a_code(label, typed, value):
+    model, _ = small_model(corpus_of(3 * [Dialogue((Turn(label, "", {"slot": label}),))]))
+    (state,) = states_from_labels(model, [Dialogue((Turn(typed, "", {"slot": typed.upper()}),))])[0]
+    assert state.get("slot") == value
 
 
 def test_training_says_how_many_values_have_no_span(caplog):
