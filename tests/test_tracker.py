@@ -198,7 +198,7 @@ def test_chat_marks_what_changed():
         "  - a (was 1)",
         "    b = 1 (50%)",
         "  ~ c = 2 (50%, was 1)",
-        "  + d =  [2J (50%)",
+        "  + d = \\u001b[2J (50%)",
     ]
 
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from pin_jax.cli import common
 from pin_jax.data.dialogue import State
 from pin_jax.errors import UserError
+from pin_jax.runtime.terminal import printable
 
 if TYPE_CHECKING:
     from pin_jax.tracker import Conversation
@@ -50,7 +51,7 @@ def shown(before: State, state: State, confidence: dict[str, float]) -> str:
         was = f", was {before[slot]}" if mark == "~" else ""
         lines.append(f"{mark} {slot} = {state[slot]} ({confidence[slot]:.0%}{was})")
     # A value is the user's text, and must not steer the terminal.
-    return "\n".join("  " + re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", line) for line in lines or ["  (empty)"])
+    return "\n".join(f"  {printable(line)}" for line in lines or ["  (empty)"])
 
 
 def _answer(conversation: "Conversation", system: str, user: str) -> None:

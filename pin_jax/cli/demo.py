@@ -64,7 +64,7 @@ def run(args: argparse.Namespace) -> int:
     stored = load_model(args.workdir)
     dialogues = labelled_dialogues(stored, stored.config.data.path, "test")
     states = common.predictor(stored).predict(stored.params, dialogues)
-    scores = score(dialogues, states, slots=stored.model.slots)
+    scores = score(dialogues, states)
     print(f"\nOn the {scores.turns} test turns of the synthetic corpus:\n")
     print(f"  Joint accuracy {scores.joint_accuracy:.1%}, slot accuracy {scores.slot_accuracy:.1%}")
     longest = max(range(len(dialogues)), key=lambda index: len(dialogues[index].turns))

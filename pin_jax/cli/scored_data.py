@@ -31,5 +31,7 @@ def labelled_dialogues(
             )
     if LISTED_NONE in stored.model.values:
         check_none_is_described(dialogues, source)
-    check_slots(dialogues, stored.model.slots, source)
+    schemas = {id(dialogue.schema): dialogue for dialogue in dialogues}.values()
+    tracked = {slot for dialogue in schemas for slot in stored.model.for_dialogue(dialogue).slots}
+    check_slots(dialogues, sorted(tracked), source)
     return dialogues

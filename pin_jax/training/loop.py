@@ -106,7 +106,7 @@ class Loop:
             progress.add_epoch(None, self._train, self._last_step)
             return
         states = self._predictor.predict(self._state.params, self._dev)
-        scores = score(self._dev, states, self._train.rules, self._model.slots)
+        scores = score(self._dev, states, self._train.rules)
         progress.seconds = progress.window.start_seconds = time.monotonic() - self._origin
         self._log(
             line | {f"dev_{name}": value for name, value in scores.as_dict().items() if type(value) is float}
