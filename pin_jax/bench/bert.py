@@ -38,13 +38,12 @@ def _model(sample: Sample, precision: str) -> tuple[BertDst, ConfigDict]:
 
 
 def bert_turns(sample: Sample) -> BertTurns:
-    """The turns in a random order, as PyTorch takes them."""
+    """The turns as PyTorch takes them."""
     model, _ = _model(sample, "auto")
     data = model.training_examples(dialogues_of(sample))
-    order = np.random.default_rng(0).permutation(len(data.labels))
     tokens = np.split(data.tokens.values[:, :2], data.tokens.offsets[1:-1])
     shape = model.assets()["encoder"]["shape"]
-    return BertTurns([tokens[index] for index in order], data.labels[order], shape, sample.device)
+    return BertTurns(tokens, data.labels, shape, sample.device)
 
 
 def train(sample: Sample, size: int, precision: str) -> Trial:

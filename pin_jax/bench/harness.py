@@ -42,6 +42,8 @@ class Timing(NamedTuple):
     version: str
     matrix_rate: float | None
     decoded: Decoded
+    flop_per_turn: float | None
+    facts: dict[str, float]
 
     @property
     def median(self) -> float:
@@ -94,8 +96,8 @@ class _Contender:
             1 if sys.platform == "darwin" else 1024
         )
         peak = trial.device_bytes() or resident
-        facts = trial.precision, trial.version, trial.matrix_rate(), trial.decoded()
-        return Timing(self._rates, self._size, self._warm_up, peak, *facts)
+        extras = trial.matrix_rate(), trial.decoded(), trial.flop_per_turn(), trial.facts()
+        return Timing(self._rates, self._size, self._warm_up, peak, trial.precision, trial.version, *extras)
 
 
 _contender: _Contender

@@ -1,6 +1,6 @@
 """The rows of the benchmark: which sides each one times, and the figures that it reports."""
 
-import functools
+import logging
 import os
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -10,116 +10,131 @@ import numpy as np
 from pin_jax.bench import arithmetic
 from pin_jax.bench.bert import bert_turns
 from pin_jax.bench.harness import Side, Timing, time_sides
-from pin_jax.bench.sample import PAPER_WORDS, as_turns, choose_sample, dialogues_of, long_sample, model_for
-from pin_jax.bench.work import LATE_TURN, Decoded, Sample, Turns
-from pin_jax.config import load_config
+from pin_jax.bench.sample import PAPER_WORDS, choose_sample, long_sample
+from pin_jax.bench.tasks import BATCHES, Prepared, spread
+from pin_jax.bench.work import LATE_TURN, Decoded, Sample, Task
 from pin_jax.data.corpus import Corpus
+from pin_jax.errors import UserError
 from pin_jax.models.interface import operand_dtype
+from pin_jax.storage.stored_model import model_folder
 
-_PAPER_BATCH = 32
+OURS = "pin_jax"
+SCHEMA_MODEL = "bundled:schema_dst"
+_CPU_BATCH, _SWEEP = (32,), (32, 128, 512)
+"""Dialogues in an update. An accelerator tries several sizes."""
 _FILE_DIALOGUES = 1000
 _BERT_DIALOGUES = 12
 _BERT_BATCHES = (16, 256)
 """Turns in an update, on a CPU and on an accelerator."""
-_SWEEP = (32, 128, 512)
-"""An accelerator's batch sizes: dialogues for pin_jax, turns for the baselines."""
+logger = logging.getLogger(__name__)
 
 
 class _Row(NamedTuple):
     work: str
-    ours: Side
-    baselines: dict[str, Side]
-    preset: str = ""
-    """That whose arithmetic is counted."""
-    own: tuple[str, Side] | None = None
-    """Other work of pin_jax's, to compare with."""
-
-    def sides(self) -> dict[str, Side]:
-        return {"pin_jax": self.ours} | self.baselines | dict([self.own] if self.own else [])
+    ours: dict[str, Side]
+    """`OURS`, and any other work of pin_jax's to compare it with."""
+    baselines: Callable[[], dict[str, Side]] = dict
+    flop_per_turn: float | None = None
 
 
-def _turns_of(sample: Sample) -> Turns:
-    model, _ = model_for(sample, "pin_paper")
-    return as_turns(model, model.training_examples(dialogues_of(sample)), sample.device)
+def _sizes(sample: Sample) -> tuple[int, ...]:
+    return _CPU_BATCH if sample.device == "cpu" else _SWEEP
 
 
-def _rows(sample: Sample, turns: Callable[[], Turns]) -> dict[str, Callable[[], _Row]]:
-    def sizes(on_cpu: int) -> tuple[int, ...]:
-        return (on_cpu,) if sample.device == "cpu" else _SWEEP
+def _released(function: str, task: Task) -> Side:
+    """The whole sample would take it minutes, so each run is the paper's batch, from across the sample."""
+    dialogues, size = len(task.lengths), task.recipe.train["batch_size"]
+    members = np.unique((2 * np.arange(size) + 1) * dialogues // (2 * size)).tolist()
+    return Side(f"pytorch.trials.{function}_released", task._replace(batches={size: [members]}), (size,))
 
-    def baselines(function: str) -> dict[str, Side]:
-        side = Side(f"pytorch.trials.{function}", turns(), sizes(_PAPER_BATCH), ("vectorised",))
+
+def _train(sample: Sample, preset: str, work: str) -> _Row:
+    prepared, sizes = Prepared.of(sample, preset), _sizes(sample)
+
+    def baselines() -> dict[str, Side]:
+        task = prepared.task(sizes, sample.device)
+        tuned = {"tuned": Side("pytorch.trials.train", task, sizes)}
+        return tuned | ({"released": _released("train", task)} if preset == "pin_paper" else {})
+
+    work = f"{work}, with a softmax over {prepared.model.settings.generated_words:,} words"
+    flop = 3 * arithmetic.ours(prepared.model, prepared.data, training=True)
+    return _Row(work, {OURS: Side("tasks.train", sample, sizes, (preset,))}, baselines, flop)
+
+
+def _evaluate(sample: Sample) -> _Row:
+    prepared, size = Prepared.of(sample, "pin_paper"), len(sample.members)
+
+    def baselines() -> dict[str, Side]:
+        sizes = (size,) if sample.device == "cpu" else _SWEEP
+        task = prepared.task(sizes, sample.device)
         return {
-            "vectorised": side,
-            "released": side._replace(batch_sizes=(_PAPER_BATCH,), arguments=("released",)),
+            "tuned": Side("pytorch.trials.evaluate", task, sizes),
+            "released": _released("evaluate", task),
         }
 
-    def fastest_baseline() -> Side:
-        side = baselines("train")["vectorised"]
-        return side._replace(arguments=("vectorised", "bfloat16")) if sample.device == "cuda" else side
-
-    def turn_latency() -> _Row:
-        long = long_sample(sample)
-        return _Row(
-            f"One conversation at a time, at turn {LATE_TURN}; PyTorch reads the history again",
-            Side("trials.one_turn", long, (1,), (str(LATE_TURN),)),
-            {"vectorised": Side("pytorch.trials.late_turn", _turns_of(long), (1,), ("vectorised",))},
-            own=("first turn", Side("trials.one_turn", long, (1,), ("1",))),
-        )
-
-    def bert_train() -> _Row:
-        few = sample._replace(members=sample.members[:_BERT_DIALOGUES]) if sample.device == "cpu" else sample
-        size, precision = _BERT_BATCHES[sample.device != "cpu"], operand_dtype("auto", sample.device)
-        return _Row(
-            f"BERT-DST on BERT-base, {size} turns an update; PyTorch pads each batch to its longest",
-            Side("bert.train", few, (size,), (precision,)),
-            {"transformers": Side("pytorch.bert.train", bert_turns(few), (size,), (precision,))},
-        )
-
-    return {
-        "train_same_work": lambda: _Row(
-            f"The paper's objective on both sides: all slots, {turns().words:,} words, teacher-forced",
-            Side("trials.train", sample, sizes(_PAPER_BATCH), ("pin_paper",)),
-            baselines("train"),
-            "pin_paper",
-        ),
-        "train_default": lambda: _Row(
-            "The work differs: the pin recipe here, and the paper's objective in PyTorch",
-            Side("trials.train", sample, sizes(load_config("pin").train.batch_size), ("pin",)),
-            {"vectorised": fastest_baseline()},
-            "pin",
-        ),
-        "evaluate": lambda: _Row(
-            "Greedy decoding with the same weights; the labels say which gates open and for how long",
-            Side("trials.evaluate", sample, (len(sample.members),)),
-            baselines("evaluate"),
-            "pin_paper",
-        ),
-        "turn_latency": turn_latency,
-        "predict": lambda: _Row(
-            "The bundled model from file to file, beside the same dialogues in memory",
-            Side("trials.bundled", sample, (_FILE_DIALOGUES,), ("file",)),
-            {},
-            own=("in memory", Side("trials.bundled", sample, (_FILE_DIALOGUES,), ("memory",))),
-        ),
-        "pipeline": lambda: _Row(
-            "The input pipeline alone, with value swapping, planning and packing",
-            Side("trials.pipeline", sample, (512,)),
-            {},
-        ),
-        "bert_train": bert_train,
-    }
+    return _Row(
+        "Greedy decoding with the same weights; the labels say which gates open and for how long",
+        {OURS: Side("trials.evaluate", sample, (size,))},
+        baselines,
+        arithmetic.ours(prepared.model, prepared.data, training=False),
+    )
 
 
-def agreement(turns: Turns, ours: Decoded, theirs: Decoded) -> float:
+def _turn_latency(sample: Sample) -> _Row:
+    long = long_sample(sample)
+
+    def baselines() -> dict[str, Side]:
+        task = Prepared.of(long, "pin_paper").task((1,), sample.device)
+        return {"tuned": Side("pytorch.trials.late_turn", task, (1,))}
+
+    ours = {OURS: LATE_TURN, "first turn": 1}
+    return _Row(
+        f"One conversation at a time, at turn {LATE_TURN}; both sides keep their encoder's state",
+        {name: Side("trials.one_turn", long, (1,), (str(turn),)) for name, turn in ours.items()},
+        baselines,
+    )
+
+
+def _bert_train(sample: Sample) -> _Row:
+    few = spread(sample, _BERT_DIALOGUES) if sample.device == "cpu" else sample
+    size, precision = _BERT_BATCHES[sample.device != "cpu"], operand_dtype("auto", sample.device)
+    return _Row(
+        f"BERT-DST on BERT-base, {size} turns an update",
+        {OURS: Side("bert.train", few, (size,), (precision,))},
+        lambda: {"tuned": Side("pytorch.bert.train", bert_turns(few), (size,), (precision,))},
+    )
+
+
+def _predict(sample: Sample, model: str) -> _Row:
+    side = Side("bundled.predict", sample, (len(sample.members),), (model,))
+    return _Row(f"{model} on {len(sample.members):,} dialogues, from file to file", {OURS: side})
+
+
+_ROWS: dict[str, Callable[[Sample], _Row]] = {
+    "train_same_work": lambda sample: _train(sample, "pin_paper", "The paper's objective on all slots"),
+    "train_default": lambda sample: _train(sample, "pin", "The pin recipe on both sides"),
+    "evaluate": _evaluate,
+    "turn_latency": _turn_latency,
+    "bert_train": _bert_train,
+    "predict": lambda sample: _predict(spread(sample, _FILE_DIALOGUES), "bundled:pin"),
+    "schema_predict": lambda sample: _predict(sample, SCHEMA_MODEL),
+    "schema_turn_latency": lambda sample: _Row(
+        f"{SCHEMA_MODEL} on one conversation at a time, at turn {LATE_TURN}",
+        {OURS: Side("bundled.one_turn", long_sample(sample), (1,), (SCHEMA_MODEL,))},
+    ),
+    "pipeline": lambda sample: _Row(
+        "The input pipeline alone, with value swapping, planning and packing",
+        {OURS: Side("trials.pipeline", sample, (512,))},
+    ),
+}
+
+
+def agreement(task: Task, ours: Decoded, theirs: Decoded) -> float:
     """The share of slots for which two sides give the same gate and words."""
     same = []
     for (dialogue, turn), (gates, words) in theirs.items():
-        example, (our_gates, our_words) = turns.dialogues[dialogue][turn], ours[dialogue, turn]
-        lengths = arithmetic.decoded_lengths(
-            np.array(example.gates), np.array(list(map(len, example.targets)))
-        )
-        for slot, length in enumerate(lengths):
+        our_gates, our_words = ours[dialogue, turn]
+        for slot, length in enumerate(task.lengths[dialogue][turn]):
             same.append(
                 gates[slot] == our_gates[slot] and words[slot][:length] == list(our_words[slot][:length])
             )
@@ -138,29 +153,36 @@ def _figures(timing: Timing) -> dict[str, Any]:
     }
 
 
-def _label(side: Side) -> str:
-    return " ".join([side.function.replace("trials.", ""), *side.arguments])
-
-
-def _report(name: str, row: _Row, timings: dict[str, Timing]) -> dict[str, Any]:
-    ours = timings[_label(row.ours)]
-    sides = {side: _figures(timings[_label(its)]) for side, its in row.sides().items()}
-    if row.preset and ours.matrix_rate:
-        training = name.startswith("train")
-        passes = 3 if training else 1
-        model, _ = model_for(row.ours.work, row.preset)
-        flop = passes * arithmetic.ours(model, model.training_examples(dialogues_of(row.ours.work)), training)
-        sides["pin_jax"] |= {"flop_per_turn": flop, "floor": ours.matrix_rate / flop}
-        for side, its in row.baselines.items():
-            timing = timings[_label(its)]
-            sides[side]["flop_per_turn"] = passes * arithmetic.baseline(
-                its.work, side, timing.batch_size, training
-            )
-            if timing.decoded:
-                sides[side]["agreement"] = agreement(its.work, ours.decoded, timing.decoded)
-    best = max((sides[side]["median"] for side in row.baselines), default=None)
+def _measured(name: str, row: _Row, device: str, with_baselines: bool, profile: str | None) -> dict[str, Any]:
+    baselines, profiles = (
+        row.baselines() if with_baselines else {},
+        {OURS: os.path.join(profile, name)} if profile else {},
+    )
+    every = {OURS: row.ours[OURS]} | baselines | row.ours
+    # One process at a time can hold a TPU.
+    groups = [{side: its} for side, its in every.items()] if device == "tpu" else [every]
+    timings = {side: timing for group in groups for side, timing in time_sides(group, profiles).items()}
+    ours, sides = timings[OURS], {side: _figures(timing) for side, timing in timings.items()}
+    if row.flop_per_turn and ours.matrix_rate:
+        sides[OURS] |= {"flop_per_turn": row.flop_per_turn, "floor": ours.matrix_rate / row.flop_per_turn}
+    for side, its in baselines.items():
+        if flop := timings[side].flop_per_turn:
+            sides[side]["flop_per_turn"] = flop
+        if decoded := timings[side].decoded:
+            sides[side]["agreement"] = agreement(its.work, ours.decoded, decoded)
+    best = max((timings[side].median for side in baselines), default=None)
     figures = {"ours": ours.median, "baseline": best, "ratio": ours.median / best if best else None}
-    return {"name": name, "unit": "turns/s", **figures, "work": row.work, "sides": sides}
+    return {"name": name, "unit": "turns/s", **figures, "work": row.work, "facts": ours.facts, "sides": sides}
+
+
+def _can_run(name: str) -> bool:
+    try:
+        if name.startswith("schema_"):
+            model_folder(SCHEMA_MODEL)
+    except UserError as error:
+        logger.warning("Skipping %s. %s", name, error)
+        return False
+    return True
 
 
 def measure(
@@ -173,19 +195,9 @@ def measure(
     words: int = PAPER_WORDS,
 ) -> list[dict[str, Any]]:
     """The named rows. `device` is cpu, cuda or tpu."""
-    sample = choose_sample(corpus, _PAPER_BATCH if device == "cpu" else max(_SWEEP), hidden, words, device)
-    turns = functools.cache(lambda: _turns_of(sample))
-    rows = {name: row() for name, row in _rows(sample, turns).items() if name in names}
-    if not with_baselines:
-        rows = {name: row._replace(baselines={}) for name, row in rows.items()}
-
-    # Rows that do the same kind of work share their baselines' runs. One process at a time can hold a TPU.
-    groups: dict[str, dict[str, Side]] = {}
-    for row in rows.values():
-        for side in row.sides().values():
-            groups.setdefault(_label(side) if device == "tpu" else row.ours.function, {})[_label(side)] = side
-    profiles = {_label(row.ours): os.path.join(profile, name) for name, row in rows.items() if profile}
-    timings = {
-        label: timing for group in groups.values() for label, timing in time_sides(group, profiles).items()
-    }
-    return [_report(name, row, timings) for name, row in rows.items()]
+    sample = choose_sample(corpus, 0, hidden, words, device)
+    sample, rows = spread(sample, BATCHES * max(_sizes(sample))), []
+    for name in filter(_can_run, dict.fromkeys(names)):
+        logger.info("Timing %s", name)
+        rows.append(_measured(name, _ROWS[name](sample), device, with_baselines, profile))
+    return rows

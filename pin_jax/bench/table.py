@@ -17,7 +17,7 @@ _HEADINGS = (
 )
 
 
-def _number(value: float) -> str:
+def number(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
@@ -26,8 +26,8 @@ def _lines(row: dict[str, Any]) -> Iterator[str]:
     for name, side in row["sides"].items():
         yield _COLUMNS.format(
             name,
-            _number(side["median"]),
-            f"({_number(min(side['runs']))}, {_number(max(side['runs']))})",
+            number(side["median"]),
+            f"({number(min(side['runs']))}, {number(max(side['runs']))})",
             "" if name == "pin_jax" else f"{row['ours'] / side['median']:.3g}x",
             side["precision"],
             side["batch_size"],
@@ -35,15 +35,22 @@ def _lines(row: dict[str, Any]) -> Iterator[str]:
             f"{side['peak_bytes'] / 1e9:.1f} GB",
             f"{side['flop_per_turn'] / 1e9:.2f}" if "flop_per_turn" in side else "",
         )
+    yield from (f"  {number(value)} {unit}" for unit, value in row["facts"].items())
     for name, side in row["sides"].items():
         if "floor" in side:
             share = side["median"] / side["floor"]
-            yield f"  {name} reaches {share:.0%} of its arithmetic floor, {_number(side['floor'])} turns/s"
+            yield f"  {name} reaches {share:.0%} of its arithmetic floor, {number(side['floor'])} turns/s"
         if "agreement" in side:
             yield f"  {name} predicts what pin_jax does for {side['agreement']:.2%} of the slots"
 
 
+def versions(rows: list[dict[str, Any]]) -> str:
+    parts = {part for row in rows for side in row["sides"].values() for part in side["version"].split(", ")}
+    return ", ".join(sorted(parts))
+
+
 def table(rows: list[dict[str, Any]]) -> str:
-    versions = sorted({side["version"] for row in rows for side in row["sides"].values()})
-    heading = [rows[0]["hardware"], "; ".join(versions), rows[0]["data"]]
+    if not rows:
+        return "No row was timed"
+    heading = [rows[0]["hardware"], versions(rows), rows[0]["data"]]
     return "\n".join([*heading, *(line.rstrip() for row in rows for line in _lines(row))])

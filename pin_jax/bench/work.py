@@ -47,6 +47,30 @@ class Turns(NamedTuple):
     device: str
 
 
+class Recipe(NamedTuple):
+    """A preset, as the baselines take it."""
+
+    model: dict[str, Any]
+    train: dict[str, Any]
+    """Those two parts of its config."""
+    precision: str
+    generated_words: int
+    """The generator's softmax covers this many words, from the first."""
+    numbers: list[bool]
+    """For each word of the vocabulary, whether it is a number."""
+
+
+class Task(NamedTuple):
+    """The work of a PyTorch side."""
+
+    turns: Turns
+    recipe: Recipe
+    batches: dict[int, list[list[int]]]
+    """For each batch size, the dialogues of each batch."""
+    lengths: list[np.ndarray]
+    """For each dialogue, the steps that each turn decodes each slot for, as its labels say."""
+
+
 class BertTurns(NamedTuple):
     """The work of `bert_train`, as the baseline takes it."""
 
@@ -71,3 +95,7 @@ class Trial(NamedTuple):
     decoded: Callable[[], Decoded] = dict
     matrix_rate: Callable[[], float | None] = lambda: None
     """Floating-point operations a second in one large matmul."""
+    flop_per_turn: Callable[[], float | None] = lambda: None
+    """Counts the matmuls of a run, without the optimiser's."""
+    facts: Callable[[], dict[str, float]] = dict
+    """Further measurements, each under its unit."""

@@ -4,12 +4,24 @@ import argparse
 import importlib.util
 import json
 import logging
+import os
+import shutil
 from pathlib import Path
 
 from pin_jax.errors import UserError
 from pin_jax.runtime import hardware
 
-ROWS = ("train_same_work", "train_default", "evaluate", "turn_latency", "predict", "pipeline", "bert_train")
+ROWS = (
+    "train_same_work",
+    "train_default",
+    "evaluate",
+    "turn_latency",
+    "bert_train",
+    "predict",
+    "schema_predict",
+    "schema_turn_latency",
+    "pipeline",
+)
 logger = logging.getLogger(__name__)
 
 
@@ -31,6 +43,10 @@ def run(args: argparse.Namespace) -> None:
     if with_baselines and not all(map(importlib.util.find_spec, needed)):
         logger.warning("The baselines need %s, which `make bench` installs", " and ".join(needed))
         with_baselines = False
+    if with_baselines and device == "cpu" and not shutil.which(os.environ.get("CXX", "g++")):
+        raise UserError(
+            "PyTorch compiles its baseline with g++; install that, set CXX, or pass --no-baselines"
+        )
 
     from pin_jax.bench.generated import generated_corpus
     from pin_jax.bench.rows import measure

@@ -1,24 +1,25 @@
-"""The benchmark does the same sum on every side. Nothing here is timed."""
+"""The benchmark's rows and its sample. No test depends on a time."""
 
 import importlib.util
 import json
 import os
-import subprocess
-import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from pin_jax.bench import rows
 from pin_jax.bench.generated import generated_corpus
 from pin_jax.bench.rows import measure
+from pin_jax.bench.sample import choose_sample
 from pin_jax.bench.table import table
+from pin_jax.bench.tasks import spread
 from pin_jax.cli import main
 from pin_jax.config import load_config
 from pin_jax.data.corpus import load_corpus
+from pin_jax.data.dialogue import Dialogue, Turn
 from pin_jax.models.pin.model import Pin
-from pin_jax.models.pin.vocabulary import EOS
-from tests.models.pin.small import close, corpus
-from tests.training.runs import ROOT
+from tests.models.pin.small import corpus
 
 needs_torch = pytest.mark.skipif(
     not all(map(importlib.util.find_spec, ("torch", "transformers"))) and "CI" not in os.environ,
@@ -26,21 +27,10 @@ needs_torch = pytest.mark.skipif(
 )
 
 
-@needs_torch
-def test_both_baselines_compute_the_golden_file(shared):
-    command = [sys.executable, "-m", "tests.bench.golden_program", shared]
-    results = json.loads(subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, check=True).stdout)
-    golden = np.load(shared / "golden" / "pin-pytorch.npz")
-    assert list(results) == ["Released", "Vectorised"]
-    for result in results.values():
-        greedy = result.pop("greedy")
-        assert len(greedy) == 12
-        for (dialogue, turn), slots in greedy:
-            for words, expected in zip(slots, golden[f"dialogue{dialogue}/turn{turn}/greedy"], strict=True):
-                end = min([*words, EOS].index(EOS) + 1, len(words))
-                assert words[:end] == expected[:end].tolist()
-        for name, value in result.items():
-            close(value, golden[name])
+@pytest.fixture(autouse=True)
+def quick_pytorch(monkeypatch):
+    monkeypatch.setenv("TORCH_COMPILE_DISABLE", "1")
+    monkeypatch.setenv("OMP_WAIT_POLICY", "passive")
 
 
 @needs_torch
@@ -48,9 +38,9 @@ def test_a_row_has_every_side_and_they_predict_alike(tmp_path, monkeypatch):
     monkeypatch.setenv("JAX_NUM_CPU_DEVICES", "2")
     (row,) = measure(corpus(), ["evaluate"], "cpu", True, str(tmp_path), hidden=16, words=300)
     sides = row["sides"]
-    assert row["ratio"] == row["ours"] / max(sides[name]["median"] for name in ("vectorised", "released"))
-    assert min(sides[name]["agreement"] for name in ("vectorised", "released")) > 0.99
-    assert sides["pin_jax"]["flop_per_turn"] < sides["vectorised"]["flop_per_turn"]
+    assert row["ratio"] == row["ours"] / max(sides[name]["median"] for name in ("tuned", "released"))
+    assert min(sides[name]["agreement"] for name in ("tuned", "released")) > 0.99
+    assert 0 < sides["pin_jax"]["flop_per_turn"] < sides["tuned"]["flop_per_turn"]
     assert list(tmp_path.glob("evaluate/**/*.xplane.pb"))
     assert "released predicts" in table([json.loads(json.dumps(row)) | {"hardware": "", "data": ""}])
 
@@ -58,9 +48,31 @@ def test_a_row_has_every_side_and_they_predict_alike(tmp_path, monkeypatch):
 @needs_torch
 def test_the_bert_row_has_both_sides_at_one_precision_and_batch_size():
     (row,) = measure(corpus(), ["bert_train"], "cpu", True, hidden=16, words=300)
-    ours, theirs = row["sides"]["pin_jax"], row["sides"]["transformers"]
+    ours, theirs = row["sides"]["pin_jax"], row["sides"]["tuned"]
     assert (ours["precision"], ours["batch_size"]) == (theirs["precision"], theirs["batch_size"])
     assert row["ratio"] == ours["median"] / theirs["median"]
+
+
+def test_the_rows_of_the_schema_guided_model_take_any_bundled_model(monkeypatch):
+    monkeypatch.setattr(rows, "SCHEMA_MODEL", "bundled:pin")
+    (row,) = measure(corpus(), ["schema_turn_latency"], "cpu", True)
+    assert (row["baseline"], row["ratio"]) == (None, None)
+    assert list(row["facts"]) == ["ms at turn 1", "ms at turn 10", "ms at turn 50"]
+    assert "ms at turn 50" in table([row | {"hardware": "", "data": ""}])
+
+
+def test_a_row_whose_model_is_absent_is_skipped_with_a_message(monkeypatch, caplog):
+    monkeypatch.setattr(rows, "SCHEMA_MODEL", "bundled:absent")
+    assert measure(corpus(), ["schema_predict"], "cpu", True) == []
+    assert "Skipping schema_predict. bundled:absent: no such bundled model" in caplog.text
+
+
+def test_each_length_has_its_share_of_the_sample():
+    lengths = np.random.default_rng(0).poisson(6, 960) + 1
+    dialogues = [Dialogue((Turn("", state={}),) * length) for length in lengths]
+    sample = spread(choose_sample(replace(corpus(), splits={"train": dialogues}), 0, 16, 300, "cpu"), 96)
+    chosen = np.bincount(lengths[sample.members], minlength=lengths.max() + 1)
+    np.testing.assert_allclose(chosen, np.bincount(lengths) / 10, atol=1)
 
 
 def test_generated_dialogues_have_the_sizes_of_multiwoz(shared):

@@ -1,5 +1,6 @@
-"""Batches in which each turn is an example, with its whole history."""
+"""`released`'s batches, in which each turn is an example, with its whole history."""
 
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ class History(NamedTuple):
     turns: list[Tensor]
     """For each turn, its words as [example, word]."""
     lengths: list[Tensor]
-    """On the host, where packing needs them."""
+    """Of the examples that have the turn. They are on the host, where packing needs them."""
     places: Tensor
     """Where each real word lies among the padded turns, laid end to end."""
     words: Tensor
@@ -37,13 +38,17 @@ class Batch(NamedTuple):
 
 
 def _history(dialogues: Sequence[Sequence[list[int]]], device: str) -> History:
-    by_turn = [list(map(torch.tensor, utterances)) for utterances in zip(*dialogues, strict=True)]
+    by_turn = [
+        [torch.tensor(words, dtype=torch.long) for words in utterances]
+        for utterances in itertools.zip_longest(*dialogues, fillvalue=[])
+    ]
     turns = [pad_sequence(utterances, True, PAD) for utterances in by_turn]
     lengths = [torch.tensor(list(map(len, utterances))) for utterances in by_turn]
     real = torch.cat(
         [torch.arange(turn.shape[1]) < length[:, None] for turn, length in zip(turns, lengths, strict=True)],
         1,
     )
+    lengths = [length[length > 0] for length in lengths]
     places = pad_sequence([row.nonzero()[:, 0] for row in real], True, -1)
     padding, places = places < 0, places.clamp(min=0)
     words = torch.cat(turns, 1).gather(1, places)
@@ -52,27 +57,18 @@ def _history(dialogues: Sequence[Sequence[list[int]]], device: str) -> History:
     )
 
 
-def make_batch(
-    dialogues: Sequence[Sequence[Example]], members: list[int], position: int, device: str
-) -> Batch:
-    histories = [dialogues[member][: position + 1] for member in members]
+def make_batch(dialogues: Sequence[Sequence[Example]], members: Sequence[int], device: str) -> Batch:
+    """Every turn of some dialogues, with the longest history first."""
+    examples = [(member, turn) for member in members for turn in range(len(dialogues[member]))]
+    examples.sort(key=lambda example: -example[1])
+    histories = [dialogues[member][: turn + 1] for member, turn in examples]
     last = [history[-1] for history in histories]
     targets = pad_sequence([torch.tensor(words) for turn in last for words in turn.targets], True, EOS)
     return Batch(
-        [(member, position) for member in members],
+        examples,
         _history([[turn.system for turn in history] for history in histories], device),
         _history([[turn.user for turn in history] for history in histories], device),
         torch.tensor([turn.gates for turn in last], device=device),
-        targets.view(len(members), -1, targets.shape[1]).to(device),
+        targets.view(len(examples), -1, targets.shape[1]).to(device),
         torch.tensor([list(map(len, turn.targets)) for turn in last], device=device),
     )
-
-
-def make_batches(dialogues: Sequence[Sequence[Example]], size: int, device: str) -> list[Batch]:
-    """Every turn once. A batch's turns are at one position in their dialogues, so no turn is padding."""
-    batches = []
-    for position in range(max(map(len, dialogues))):
-        members = [index for index, turns in enumerate(dialogues) if len(turns) > position]
-        for start in range(0, len(members), size):
-            batches.append(make_batch(dialogues, members[start : start + size], position, device))
-    return batches

@@ -1,5 +1,6 @@
-"""BERT-DST on `transformers`, with each batch padded to its own longest turn."""
+"""BERT-DST on `transformers`, with batches sorted by length and the faster of its two attentions."""
 
+import timeit
 from typing import NamedTuple
 
 import numpy as np
@@ -53,19 +54,32 @@ def train(work: BertTurns, size: int, precision: str) -> Trial:
             *(x.to(work.device, torch.long) for x in (tokens, torch.from_numpy(work.labels[members])))
         )
 
-    turns = len(work.labels)
-    batches = list(map(batch_of, np.array_split(np.arange(turns), -(-turns // size))))
+    by_length = np.argsort(list(map(len, work.tokens)), kind="stable")
+    batches = list(map(batch_of, np.array_split(by_length, -(-len(by_length) // size))))
 
-    def run(batches: list[Batch]) -> int:
+    def backward(batch: Batch) -> int:
+        optimizer.zero_grad()
+        with torch.autocast(work.device, torch.bfloat16, enabled=precision == "bfloat16"):
+            loss = network(batch)
+        loss.backward()
+        return len(batch.labels)
+
+    def seconds(attention: str) -> float:
+        network.bert.set_attn_implementation(attention)
+        trial = trial_of(work.device, lambda: backward(batches[len(batches) // 2]), precision)
+        return min(timeit.repeat(trial.warm_up, number=1, repeat=2))
+
+    def run() -> int:
         for batch in batches:
-            optimizer.zero_grad()
-            with torch.autocast(work.device, torch.bfloat16, enabled=precision == "bfloat16"):
-                loss = network(batch)
-            loss.backward()
-            torch.nn.utils.clip_grad_norm_(network.parameters(), 1)
+            backward(batch)
+            torch.nn.utils.clip_grad_norm_(network.parameters(), 1, foreach=True)
             optimizer.step()
-        return sum(len(batch.labels) for batch in batches)
+        return len(by_length)
 
-    # oneDNN builds its kernels anew for each shape, so the warm-up takes them all.
-    trial = trial_of(work.device, lambda: run(batches), lambda _: run(batches), precision)
-    return trial._replace(version=f"{trial.version}, transformers {transformers.__version__}")
+    # On some CPUs the fused attention is several times slower in bfloat16 than a plain softmax.
+    attention = min(("sdpa", "eager"), key=seconds)
+    network.bert.set_attn_implementation(attention)
+    trial = trial_of(work.device, run, precision)
+    return trial._replace(
+        version=f"{trial.version}, transformers {transformers.__version__} with {attention} attention"
+    )

@@ -1,50 +1,23 @@
-"""The weights and the encoder, which both baselines share. Names are those of `bench/weights.py`."""
+"""The weights, which both baselines share. Names are those of `bench/weights.py`."""
 
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
-
-import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from pin_jax.bench.pytorch.batches import Batch, History
-from pin_jax.models.pin.vocabulary import UNK
-
-DROPOUT = 0.3
-"""Of embeddings, of words and of the generator's first input alike."""
-
-
-class Memory(NamedTuple):
-    vectors: Tensor
-    words: Tensor
-    padding: Tensor
+from pin_jax.bench.weights import random_weights
+from pin_jax.bench.work import Recipe, Turns
+from pin_jax.models.pin.vocabulary import UNK, UNK_NUMBER
 
 
 class Layer(nn.Module):
-    """A bidirectional GRU whose two directions are added up."""
-
     def __init__(self, hidden: int, words: int = 0) -> None:
         super().__init__()
         self.gru = nn.GRU(hidden, hidden, batch_first=True, bidirectional=True)
         if words:
             self.embedding = nn.Embedding(words, hidden)
 
-    def forward(self, inputs: Tensor, lengths: Tensor, state: Tensor | None) -> tuple[Tensor, Tensor]:
-        packed, state = self.gru(pack_padded_sequence(inputs, lengths, True, enforce_sorted=False), state)
-        forwards, backwards = pad_packed_sequence(packed, True)[0].chunk(2, -1)
-        return forwards + backwards, state
-
-    def embed(self, history: History) -> Sequence[Tensor]:
-        words = torch.cat(history.turns, 1)
-        if self.training:
-            words = words.masked_fill(torch.rand(words.shape, device=words.device) < DROPOUT, UNK)
-        embedded = nn.functional.dropout(self.embedding(words), DROPOUT, self.training)
-        return embedded.split([turn.shape[1] for turn in history.turns], 1)
-
 
 class DecoderWeights(nn.Module):
-    def __init__(self, hidden: int, slots: Sequence[str], parts: int) -> None:
+    def __init__(self, hidden: int, slots: tuple[str, ...], parts: int) -> None:
         super().__init__()
         self.gru = nn.GRU(hidden, hidden)
         self.Slot_emb = nn.Embedding(parts, hidden)
@@ -55,60 +28,46 @@ class DecoderWeights(nn.Module):
 
 
 class Network(nn.Module):
-    """A baseline adds the decoder's arithmetic."""
+    """The weights that every side starts from, and what a recipe does to the inputs."""
 
     membership: Tensor
+    numbers: Tensor
 
-    def __init__(
-        self, weights: Mapping[str, np.ndarray], slots: Sequence[str], slot_parts: Sequence[Sequence[int]]
-    ) -> None:
+    def __init__(self, work: Turns, recipe: Recipe) -> None:
         super().__init__()
-        words, hidden = weights["sys_encoder.embedding.weight"].shape
+        weights, hidden = random_weights(work.words, work.hidden, work.slots, work.slot_parts), work.hidden
         parts = len(weights["decoder.Slot_emb.weight"])
-        self.slots = slots
-        self.sys_encoder, self.user_encoder = Layer(hidden, words), Layer(hidden, words)
+        self.slots, self.recipe = work.slots, recipe
+        self.sys_encoder, self.user_encoder = Layer(hidden, work.words), Layer(hidden, work.words)
         self.Irnn_user, self.Irnn_sys = Layer(hidden), Layer(hidden)
-        self.decoder = DecoderWeights(hidden, slots, parts)
+        self.decoder = DecoderWeights(hidden, work.slots, parts)
         self.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
-        membership = [torch.tensor(rows).bincount(minlength=parts) for rows in slot_parts]
-        self.register_buffer("membership", torch.stack(membership).float())
+        if recipe.model["shared_embeddings"]:
+            self.user_encoder.embedding = self.sys_encoder.embedding
+        membership = [torch.tensor(rows).bincount(minlength=parts) for rows in work.slot_parts]
+        self.register_buffer("membership", torch.stack(membership).float(), persistent=False)
+        self.register_buffer("numbers", torch.tensor(recipe.numbers), persistent=False)
+        self.to(work.device)
 
     @property
     def table(self) -> nn.Embedding:
         """The decoder's embeddings."""
         return self.sys_encoder.embedding
 
+    def dropout(self, x: Tensor) -> Tensor:
+        return nn.functional.dropout(x, self.recipe.model["dropout"], self.training)
+
     def slot_inputs(self) -> Tensor:
-        return nn.functional.dropout(self.membership @ self.decoder.Slot_emb.weight, DROPOUT, self.training)
+        return self.dropout(self.membership @ self.decoder.Slot_emb.weight)
 
-    def encode(self, batch: Batch) -> tuple[Memory, Memory]:
-        """The system's memory and the user's."""
-        system, user = batch.system, batch.user
-        embedded = self.sys_encoder.embed(system), self.user_encoder.embed(user)
-        system_state = user_state = None
-        outputs: tuple[list[Tensor], list[Tensor]] = [], []
-        for x_system, x_user, n_system, n_user in zip(*embedded, system.lengths, user.lengths, strict=True):
-            lower_system, g_system = self.sys_encoder(x_system, n_system, user_state)
-            lower_user, g_user = self.user_encoder(x_user, n_user, system_state)
-            upper_system, system_state = self.Irnn_user(lower_system, n_system, g_user)
-            upper_user, user_state = self.Irnn_sys(lower_user, n_user, g_system)
-            outputs[0].append(upper_system)
-            outputs[1].append(upper_user)
-        return _memory(outputs[0], system), _memory(outputs[1], user)
+    def as_read(self, words: Tensor) -> Tensor:
+        """The encoder's ids. Of an unknown or dropped word it learns only whether that is a number."""
+        unknown = words >= len(self.numbers)
+        is_number = torch.where(unknown, words % 2 == 1, self.numbers[words * ~unknown])
+        if self.training:
+            unknown |= torch.rand(words.shape, device=words.device) < self.recipe.model["word_dropout"]
+        return torch.where(unknown, torch.where(is_number, UNK_NUMBER, UNK), words)
 
-    def losses(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """The sums over the target words and over the gates, teacher-forced."""
-        log_probs, gate_logits = self(batch)
-        real = torch.arange(log_probs.shape[-1], device=log_probs.device) < batch.target_lengths[..., None]
-        gates = nn.functional.cross_entropy(gate_logits.flatten(0, 1), batch.gates.flatten(), reduction="sum")
-        return -torch.where(real, log_probs, 0).sum(), gates
-
-    def decode(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """The gates as [example, slot], and greedy words as [example, slot, step]."""
-        raise NotImplementedError
-
-
-def _memory(outputs: list[Tensor], history: History) -> Memory:
-    padded = torch.cat(outputs, 1)
-    vectors = padded.gather(1, history.places[..., None].expand(-1, -1, padded.shape[-1]))
-    return Memory(vectors, history.words, history.padding)
+    def as_fed(self, words: Tensor) -> Tensor:
+        """The generator's ids."""
+        return torch.where(words < len(self.numbers), words, UNK)

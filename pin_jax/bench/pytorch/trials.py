@@ -1,25 +1,26 @@
-"""The baselines' side of each row."""
+"""The baselines' side of each row. Their batches are packed before the clock starts."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
 
-from pin_jax.bench.pytorch.batches import Batch, make_batch, make_batches
+from pin_jax.bench.pytorch.batches import make_batch
+from pin_jax.bench.pytorch.counting import flop_of
 from pin_jax.bench.pytorch.network import Network
+from pin_jax.bench.pytorch.optimizer import make_update
+from pin_jax.bench.pytorch.packing import Batch, Targets, pack, targets_of
 from pin_jax.bench.pytorch.released import Released
-from pin_jax.bench.pytorch.vectorised import Vectorised
-from pin_jax.bench.weights import random_weights
-from pin_jax.bench.work import LATE_TURN, RUNS, Decoded, Trial, Turns
+from pin_jax.bench.pytorch.tuned import Tuned
+from pin_jax.bench.work import LATE_TURN, Decoded, Example, Task, Trial
 from pin_jax.runtime import hardware, heap
 
-_NETWORKS = {"released": Released, "vectorised": Vectorised}
 
-
-def configure(training: bool, as_released: bool = False) -> None:
-    # Our heap speeds PyTorch up too, so every baseline has it but that of the authors' code as it stands.
-    if not as_released:
-        heap.tune()
+def configure(training: bool) -> None:
+    # Our heap speeds PyTorch up too, so every side has it.
+    heap.tune()
     torch.manual_seed(0)
     torch.set_num_threads(len(hardware.usable_cores()))
     # Denormal numbers slow a CPU down, and XLA flushes them too.
@@ -28,84 +29,141 @@ def configure(training: bool, as_released: bool = False) -> None:
     torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = training
 
 
-def trial_of(device: str, warm_up: Callable[[], object], run: Callable[[int], int], precision: str) -> Trial:
-    """A trial that waits for the device."""
+def trial_of(device: str, run: Callable[[], int], precision: str) -> Trial:
+    """A trial that waits for the device. oneDNN builds kernels for each shape, so the warm-up is a run."""
 
-    def finished(result: Any) -> Any:
+    def finished(*_: int) -> int:
+        turns = run()
         if device == "cuda":
             torch.cuda.synchronize()
-        return result
+        return turns
 
     return Trial(
-        warm_up=lambda: finished(warm_up()),
-        run=lambda index: finished(run(index)),
+        warm_up=finished,
+        run=finished,
         precision=precision,
         version=f"torch {torch.__version__}",
         device_bytes=lambda: torch.cuda.max_memory_allocated() if device == "cuda" else None,
     )
 
 
-def _network(work: Turns, kind: str, training: bool) -> Network:
-    configure(training, as_released=kind == "released")
-    weights = random_weights(work.words, work.hidden, work.slots, work.slot_parts)
-    return _NETWORKS[kind](weights, work.slots, work.slot_parts).to(work.device).train(training)
+def _turns(task: Task, size: int) -> int:
+    return sum(len(task.turns.dialogues[member]) for batch in task.batches[size] for member in batch)
 
 
-def _trial(
-    work: Turns, kind: str, batches: list[Batch], step: Callable[[Batch], None], precision: str
-) -> Trial:
-    def run(batches: list[Batch]) -> int:
-        for batch in batches:
-            step(batch)
-        return sum(len(batch.examples) for batch in batches)
+def _trial(task: Task, size: int, all_batches: Callable[[], object]) -> Trial:
+    def run() -> int:
+        all_batches()
+        return _turns(task, size)
 
-    # One pass takes `released` minutes, so its runs share the batches out between them.
-    shared_out = kind == "released" and len(batches) >= RUNS
-    few = make_batches([turns[:1] for turns in work.dialogues[:2]], 2, work.device)
-    return trial_of(
-        work.device,
-        lambda: run(few if work.device == "cpu" else batches[:1]),
-        lambda index: run(batches[index::RUNS] if shared_out else batches),
-        precision,
+    return trial_of(task.turns.device, run, task.recipe.precision)
+
+
+def _longest_first(task: Task, size: int) -> list[tuple[list[int], list[list[Example]]]]:
+    """The members and the dialogues of each batch."""
+    dialogues = task.turns.dialogues
+    batches = [sorted(batch, key=lambda member: -len(dialogues[member])) for batch in task.batches[size]]
+    return [(batch, [dialogues[member] for member in batch]) for batch in batches]
+
+
+def train(task: Task, size: int) -> Trial:
+    configure(training=True)
+    recipe, device, dtype = task.recipe, task.turns.device, getattr(torch, task.recipe.precision)
+    network = Network(task.turns, recipe)
+    update = make_update(network, recipe.train, dtype)
+
+    packed = [pack(dialogues, dtype, device) for _, dialogues in _longest_first(task, size)]
+    batches = [(batch, targets_of(batch)) for batch in packed]
+
+    def loss(batch: tuple[Batch, Targets], library_gru: bool = device == "cuda") -> torch.Tensor:
+        values, gates = Tuned(network, dtype, library_gru).losses(*batch)
+        return gates + recipe.model["value_loss_weight"] * values
+
+    def flop_per_turn() -> float:
+        return flop_of(lambda: [loss(batch, False).backward() for batch in batches]) / _turns(task, size)
+
+    trial = _trial(task, size, lambda: [update(loss(batch)) for batch in batches])
+    return trial._replace(flop_per_turn=flop_per_turn)
+
+
+def predictor(task: Task, library_gru: bool | None = None) -> Tuned:
+    configure(training=False)
+    network = Network(task.turns, task.recipe).eval().requires_grad_(False)
+    with torch.inference_mode():
+        return Tuned(
+            network, torch.float32, task.turns.device == "cuda" if library_gru is None else library_gru
+        )
+
+
+def evaluate(task: Task, size: int) -> Trial:
+    members, dialogues = zip(*_longest_first(task, size), strict=True)
+    batches = [pack(each, torch.float32, task.turns.device) for each in dialogues]
+    lengths = [np.concatenate([task.lengths[member] for member in each]).ravel() for each in members]
+
+    @torch.inference_mode()
+    def run(tuned: Tuned) -> list[tuple[np.ndarray, np.ndarray]]:
+        pairs = zip(batches, lengths, strict=True)
+        return [tuned.decode(batch, tuned.encode(batch).vectors, steps) for batch, steps in pairs]
+
+    timed = functools.partial(run, predictor(task))
+
+    def decoded() -> Decoded:
+        examples = [
+            (each[d], turn)
+            for each, batch in zip(members, batches, strict=True)
+            for d, turn in batch.examples
+        ]
+        gates, words = (np.concatenate(arrays) for arrays in zip(*timed(), strict=True))
+        by_turn = (array.reshape(len(examples), -1, *array.shape[1:]).tolist() for array in (gates, words))
+        return dict(zip(examples, zip(*by_turn, strict=True), strict=True))
+
+    def flop_per_turn() -> float:
+        return flop_of(functools.partial(run, predictor(task, False))) / _turns(task, size)
+
+    return _trial(task, size, timed)._replace(decoded=decoded, flop_per_turn=flop_per_turn)
+
+
+def conversation(tuned: Tuned, task: Task, member: int) -> Callable[[], tuple[np.ndarray, np.ndarray]]:
+    """A function that answers a dialogue's late turn, from what the encoder has kept of those before it."""
+    turns, device = task.turns.dialogues[member][:LATE_TURN], task.turns.device
+    with torch.inference_mode():
+        carry = tuned.encode(pack([turns[:-1]], torch.float32, device)) if turns[:-1] else None
+    batch, lengths = (
+        pack([turns], torch.float32, device, len(turns) - 1),
+        task.lengths[member][len(turns) - 1],
     )
+    return torch.inference_mode()(lambda: tuned.decode(batch, tuned.encode(batch, carry).vectors, lengths))
 
 
-def train(work: Turns, size: int, kind: str, precision: str = "float32") -> Trial:
-    network, batches = _network(work, kind, training=True), make_batches(work.dialogues, size, work.device)
-    optimizer = torch.optim.Adam(network.parameters(), weight_decay=2e-5, fused=kind == "vectorised")
-
-    def step(batch: Batch) -> None:
-        optimizer.zero_grad()
-        with torch.autocast(work.device, torch.bfloat16, enabled=precision == "bfloat16"):
-            values, gates = network.losses(batch)
-        (values / batch.target_lengths.sum() + gates / batch.gates.numel()).backward()
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 10)
-        optimizer.step()
-
-    return _trial(work, kind, batches, step, precision)
+def late_turn(task: Task, size: int) -> Trial:
+    tuned, members = predictor(task), range(len(task.lengths))
+    answers = functools.cache(lambda: [conversation(tuned, task, member) for member in members])
+    return trial_of(task.turns.device, lambda: len([answer() for answer in answers()]), "float32")
 
 
-def evaluate(work: Turns, size: int, kind: str) -> Trial:
-    network, batches = _network(work, kind, training=False), make_batches(work.dialogues, size, work.device)
+def _released_trial(task: Task, size: int, step: Callable[[Any], None]) -> Trial:
+    """It has nothing to compile and a run takes it long, so a single turn warms it up."""
+    dialogues, device = task.turns.dialogues, task.turns.device
+    batches = [make_batch(dialogues, members, device) for members in task.batches[size]]
+    trial = _trial(task, size, lambda: list(map(step, batches)))
+    return trial._replace(warm_up=lambda: step(make_batch([dialogues[0][:1]], [0], device)))
+
+
+def train_released(task: Task, size: int) -> Trial:
+    configure(training=True)
+    network = Released(task.turns, task.recipe)
+    update = make_update(network, task.recipe.train, torch.float32, fused=False)
+    return _released_trial(task, size, lambda batch: update(torch.add(*network.losses(batch))))
+
+
+def evaluate_released(task: Task, size: int) -> Trial:
+    configure(training=False)
+    network = Released(task.turns, task.recipe).eval()
     decoded: Decoded = {}
 
     @torch.inference_mode()
-    def step(batch: Batch) -> None:
+    def step(batch: Any) -> None:
         gates, words = (output.tolist() for output in network.decode(batch))
         decoded.update(zip(batch.examples, zip(gates, words, strict=True), strict=True))
 
-    return _trial(work, kind, batches, step, "float32")._replace(decoded=lambda: decoded)
-
-
-def late_turn(work: Turns, size: int, kind: str) -> Trial:
-    """Each dialogue alone, with its history read again."""
-    network = _network(work, kind, training=False)
-    batches = [
-        make_batch([turns], [0], min(len(turns), LATE_TURN) - 1, work.device) for turns in work.dialogues
-    ]
-
-    @torch.inference_mode()
-    def step(batch: Batch) -> None:
-        network.decode(batch)[1].tolist()
-
-    return _trial(work, kind, batches, step, "float32")
+    return _released_trial(task, size, step)._replace(decoded=lambda: decoded)
