@@ -25,9 +25,12 @@ def _matmul_forward(spec: str, a: Array, b: Array, dtype: str) -> tuple[Array, t
     return mixed_einsum(spec, a, b, dtype), (a, b)
 
 
-def _laid_out(x: Array) -> Array:
-    """A copy in row order. XLA folds a transpose into the product, even past a barrier, unless it is flat."""
-    return lax.optimization_barrier(x.ravel()).reshape(x.shape)
+def laid_out(x: Array) -> Array:
+    """On a CPU, a copy in row order. XLA folds a transpose into a product, and then runs that in float32."""
+    # It does so even past a barrier, unless the array is flat.
+    return lax.platform_dependent(
+        x, cpu=lambda x: lax.optimization_barrier(x.ravel()).reshape(x.shape), default=lambda x: x
+    )
 
 
 def _gradient(operands: tuple[tuple[str, Array], tuple[str, Array]], result: str, dtype: str) -> Array:
@@ -35,8 +38,7 @@ def _gradient(operands: tuple[tuple[str, Array], tuple[str, Array]], result: str
     (left, a), (right, b) = sorted(operands, key=lambda operand: [x not in operand[0] for x in result])
     wanted = "".join(sorted(left, key=lambda axis: (axis not in result, result.find(axis))))
     if wanted != left:
-        a = jnp.einsum(f"{left}->{wanted}", a.astype(dtype))
-        a = lax.platform_dependent(a, cpu=_laid_out, default=lambda a: a)
+        a = laid_out(jnp.einsum(f"{left}->{wanted}", a.astype(dtype)))
     return mixed_einsum(f"{wanted},{right}->{result}", a, b, dtype)
 
 

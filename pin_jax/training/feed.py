@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
 from jax.sharding import Mesh
 from ml_collections import ConfigDict
 
@@ -13,6 +14,8 @@ from pin_jax.training.step import Batch
 
 _EXAMPLES_A_SHAPE = 400
 """On fewer, a further shape takes longer to compile than it saves."""
+_OUTLIER = 100
+"""An example of this many times the usual size is worth a shape, or every batch would be padded to it."""
 
 
 class Feed:
@@ -28,13 +31,15 @@ class Feed:
     ) -> None:
         examples = model.training_examples(dialogues, params)
         self._mesh = mesh
+        sizes = examples.longest[:, :2].prod(1)
+        shapes = 1 + len(sizes) // _EXAMPLES_A_SHAPE + int(sizes.max() > _OUTLIER * np.median(sizes))
         self.plan = model.plan(
             examples,
             seed=config.seed,
             batch_size=config.train.batch_size,
             shards=mesh.size,
             microbatches=config.train.microbatches,
-            shapes=min(config.train.shapes, 1 + len(examples.longest) // _EXAMPLES_A_SHAPE),
+            shapes=min(config.train.shapes, shapes),
             block_words=model.block_size,
         )
         self.steps_per_epoch = self.plan.steps_per_epoch

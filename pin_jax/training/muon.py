@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float
 
-from pin_jax.models.matmul import matmul
+from pin_jax.models.matmul import laid_out, matmul
 
 _ITERATIONS = 3
 _A, _B, _C = 3.4445, -4.7750, 2.0315
@@ -19,7 +19,7 @@ def orthogonalised(matrices: Float[Array, "*stack outputs inputs"], dtype: str) 
     """Newton-Schulz iterations on each matrix, scaled to the size of Adam's updates."""
     x = matrices.reshape(-1, *matrices.shape[-2:])
     tall = x.shape[1] > x.shape[2]
-    x = _with_norm(x.mT if tall else x, 1)
+    x = _with_norm(laid_out(x.mT) if tall else x, 1)
     for iteration in range(_ITERATIONS):
         gram = matmul("mik,mjk->mij", x, x, dtype)
         if iteration == 0:

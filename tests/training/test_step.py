@@ -5,7 +5,10 @@ import re
 import jax
 import numpy as np
 import pytest
+from jax.extend.core import jaxprs_in_params
 
+from pin_jax.data.dialogue import Dialogue, Turn
+from pin_jax.errors import UserError
 from pin_jax.evaluation.predictor import Predictor
 from pin_jax.training.feed import Feed
 from pin_jax.training.muon import orthogonalised
@@ -73,6 +76,47 @@ def test_bfloat16_learns_and_a_bad_gradient_reaches_no_weight(compiled):
     for _ in range(2):
         state, metrics = step(state, batch)
     assert float(metrics["loss"]) < losses[-1], "it has not reached the optimiser either"
+
+
+def equations(jaxpr):
+    for equation in jaxpr.eqns:
+        yield equation
+        for inner in jaxprs_in_params(equation.params):
+            yield from equations(inner)
+
+
+def test_an_accelerator_trains_in_static_loops_that_index_nothing_per_word():
+    _, step, state, batch = step_on(1, "tpu", precision="bfloat16", teacher_forcing=0.5, **EXTENSIONS)
+    every = list(equations(step.trace(state, batch).jaxpr))
+    # The choice by platform is a `cond` that lowering resolves.
+    assert not [
+        e for e in every if e.primitive.name in ("while", "cond") and "branches_platforms" not in e.params
+    ]
+    longest = batch.blocks["utterance_room"].longest
+    word_loops = [e for e in every if e.primitive.name == "scan" and e.params["length"] == longest]
+    assert len(word_loops) >= 4, "two layers, forwards and backwards"
+    names = {e.primitive.name for loop in word_loops for e in equations(loop.params["jaxpr"])}
+    assert "dot_general" in names and not [name for name in names if re.match("gather|scatter", name)]
+
+
+def test_float32_asks_for_the_highest_precision_in_every_product():
+    _, step, state, batch = step_on(1, "tpu", **EXTENSIONS)
+    products = [e for e in equations(step.trace(state, batch).jaxpr) if e.primitive.name == "dot_general"]
+    assert {e.params["precision"] for e in products} == {(jax.lax.Precision.HIGHEST,) * 2}
+
+
+def test_a_very_long_dialogue_trains_alone_in_a_shape_of_its_own_or_is_refused():
+    model, config = small_model()
+    config.train.update(shapes=5, batch_size=4)
+    short = corpus().splits["train"]
+
+    def with_long(words):
+        return [*short, Dialogue((Turn("so " * words, "", {}),) * 1000, id="long")]
+
+    usual, top = Feed(model, with_long(1), config, mesh_of(1)).plan.buckets
+    assert usual.capacity.longest[0] < 20 and top.capacity.examples == 1
+    with pytest.raises(UserError, match="'long' is too long to train on"):
+        model.training_examples(with_long(30))
 
 
 def test_both_steps_lower_for_accelerators():

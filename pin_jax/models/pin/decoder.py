@@ -4,23 +4,21 @@ Training and prediction drive the same methods. A row is one slot in one turn, a
 all its rows at once.
 """
 
-from collections.abc import Callable
 from typing import ClassVar, NamedTuple
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jax import lax
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Float, Int
 
 from pin_jax.models.dropout import dropout
 from pin_jax.models.pin.cells import GRU, Cell
 from pin_jax.models.pin.deep_gate import DeepGate, GateState
 from pin_jax.models.pin.encoder import Memory
+from pin_jax.models.pin.kernels.softmax import MASKED, softmax_by_speaker
 from pin_jax.models.pin.parameters import embedding_init, recurrent_params, uniform_param
 from pin_jax.models.pin.settings import Settings
 
-_MASKED = -1e30
 _BIAS_SCALE = 4
 """Biases on attention have several units to travel, which at the weights' rate would take the whole run."""
 _OF_SLOT, _OF_GENERATOR = range(2)
@@ -56,17 +54,9 @@ def mixture(alpha_logit: Array, generated: Array, copied: Array) -> Array:
     return jax.nn.sigmoid(alpha_logit) * generated + jax.nn.sigmoid(-alpha_logit) * copied
 
 
-def attention(
-    scores: Float[Array, "*row word"], by_user: Bool[Array, "*#row word"]
-) -> Float[Array, "*row word"]:
-    """The weights of Eq. 3 and 7: a softmax over the system's words, and another over the user's."""
-
-    def each(reduce: Callable[..., Array], x: Array, neutral: float) -> Array:
-        user = reduce(jnp.where(by_user, x, neutral), -1, keepdims=True)
-        return jnp.where(by_user, user, reduce(jnp.where(by_user, neutral, x), -1, keepdims=True))
-
-    weights = jnp.exp(scores - lax.stop_gradient(each(jnp.max, scores, _MASKED)))
-    return weights / each(jnp.sum, weights, 0)
+def _inner(x: Float[Array, "*row hidden"], weight: Float[Array, " hidden"]) -> Float[Array, " *row"]:
+    """`x @ weight`, which XLA's Triton products fail to compile when `weight` is one row of a matrix."""
+    return (x * weight).sum(-1)
 
 
 class Decoder(nn.Module):
@@ -118,7 +108,7 @@ class Decoder(nn.Module):
             weights = _BIAS_SCALE * self.recency[which, slot][..., None]
             for i, term in enumerate((age == 0, age == 1, -jnp.log1p(jnp.maximum(age, 0)))):
                 scores += jnp.where(by_user, weights[..., 1, i, :], weights[..., 0, i, :]) * term
-        return jnp.where(age >= 0, scores, _MASKED)
+        return jnp.where(age >= 0, scores, MASKED)
 
     def _attend_all(
         self,
@@ -128,10 +118,11 @@ class Decoder(nn.Module):
         turns: Array,
         values: Float[Array, "dialogue word size"],
     ) -> Float[Array, "dialogue turn slot size"]:
-        """For every slot of these turns, the sum of both speakers' `values` under their attention."""
+        """Eq. 3 and 7 for every slot of these turns, with the two speakers' results added."""
         age, by_user = (turns[:, None] - memory.turn[:, None])[:, :, None], memory.by_user[:, None, None]
-        weights = attention(self._visible(which, scores, jnp.arange(scores.shape[2]), age, by_user), by_user)
-        return self.settings.kernels.matmul("dtsw,dwh->dtsh", weights, values)
+        scores = self._visible(which, scores, jnp.arange(scores.shape[2]), age, by_user)
+        weights = softmax_by_speaker(scores.reshape(len(scores), -1, scores.shape[-1]), memory.by_user)
+        return self.settings.kernels.matmul("drw,dwh->drh", weights, values).reshape(*scores.shape[:-1], -1)
 
     def slot_context(
         self, source: Source, turns: Int[Array, " turn"]
@@ -190,7 +181,7 @@ class Decoder(nn.Module):
 
     def input_term(self, inputs: Float[Array, "*row hidden"]) -> Float[Array, " *row"]:
         """The term of the generator's input in alpha's logit (Eq. 8)."""
-        return inputs @ self.alpha_weight[3] + self.alpha_bias
+        return _inner(inputs, self.alpha_weight[3]) + self.alpha_bias
 
     def read(
         self,
@@ -208,9 +199,12 @@ class Decoder(nn.Module):
             before = jnp.pad(memory.words[:, :-1], ((0, 0), (1, 0)), constant_values=-2)
             scores += _BIAS_SCALE * self.onward * (before[:, None] == last_word[..., None])
         scores = self._visible(_OF_GENERATOR, scores, slot, turn[..., None] - memory.turn[:, None], by_user)
-        weights = attention(scores, by_user)
+        weights = softmax_by_speaker(scores, memory.by_user)
         terms = jnp.einsum("drw,dkw->drk", weights, source.mixture_terms)
-        alpha_logit, beta_logit = terms[..., 0] + output @ self.alpha_weight[0] + input_term, terms[..., 1:]
+        alpha_logit, beta_logit = (
+            terms[..., 0] + _inner(output, self.alpha_weight[0]) + input_term,
+            terms[..., 1:],
+        )
         if not self.settings.config.distributed_copy:
             return Reading(alpha_logit, weights, jax.nn.softmax(scores))
         shares = jnp.where(by_user, jax.nn.sigmoid(-beta_logit), jax.nn.sigmoid(beta_logit))

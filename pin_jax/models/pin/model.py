@@ -33,8 +33,6 @@ from pin_jax.models.pin.warm_start import ARCHITECTURE, Weights, inherited
 _PAPER_STEPS = 10
 _MATRICES = ("_input_weight", "_recurrent_weight", "read_weight", "mixed_weight", "recency")
 """How the names of the parameters that Muon takes end."""
-_MOST_ATTENTION = 2**28
-"""Turns x slots x words of one training dialogue; the backward pass keeps several such tables."""
 
 
 def slot_parts(slots: Sequence[str]) -> tuple[list[str], tuple[tuple[int, ...], ...]]:
@@ -108,11 +106,13 @@ class Pin(Model):
         dialogues = [d for d in dialogues if any(turn.state is not None for turn in d.turns)]
         ids = self.copy_ids()
         data = Labelled.of(dialogues, self.slots, self.rules, ids, config.generate_all_slots)
-        attention = data.longest[:, :2].prod(1) * len(self.slots)
-        if attention.max() > _MOST_ATTENTION:
+        # Each slot of each turn attends every word, and so does each word of a labelled value.
+        scores = (data.tokenized.turns * len(self.slots) + data.counts[:, 1]) * data.tokenized.words.lengths
+        if scores.max() > (limit := self.settings.kernels.sizes.training_scores):
             raise UserError(
-                f"dialogue {dialogues[attention.argmax()].id!r} is too long to train on: its turns x words x"
-                f" slots come to {attention.max():,}, and the limit is {_MOST_ATTENTION:,}"
+                f"dialogue {dialogues[scores.argmax()].id!r} is too long to train on: its words x (turns x "
+                f"slots + words of its labels) come to {scores.max():,}, and the limit is {limit:,}. "
+                "Split it, or leave it out"
             )
         if not config.value_swap:
             return data

@@ -12,6 +12,7 @@ _CPU = Sizes(
     decoded_turns=2,
     decoded_rows=8,
     training_words=2**13,
+    training_scores=2**25,
     prediction_words=2**13,
 )
 _ACCELERATOR = Sizes(
@@ -21,6 +22,7 @@ _ACCELERATOR = Sizes(
     decoded_turns=16,
     decoded_rows=64,
     training_words=5 * 2**16,
+    training_scores=2**28,
     prediction_words=2**16,
 )
 

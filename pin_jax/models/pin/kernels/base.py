@@ -82,6 +82,8 @@ class Sizes:
     """Live rows of each in one decoding step."""
     training_words: int
     """The most words of memory in a training block; more dialogues take another microbatch."""
+    training_scores: int
+    """The most attention scores of one training dialogue. The backward pass keeps several tables of them."""
     prediction_words: int
     """Words of memory in a prediction block."""
 

@@ -40,15 +40,15 @@ _States = Float[Array, "direction sequence state"]
 
 
 class Tape(NamedTuple):
-    """A row for each word of the block. Where the layer has a table, inputs have a row for each of its."""
+    """A row for each word of the block. The backward pass overwrites both maps with their gradients."""
 
     used: Float[Array, ""]
     inputs: Float[Array, "row hidden"]
     from_input: Float[Array, "direction row gates"]
     from_state: Float[Array, "direction word gates"]
     before: Float[Array, "direction word state"]
-    d_from_input: Float[Array, "direction row gates"]
-    d_from_state: Float[Array, "direction word gates"]
+    from_table: Float[Array, "direction row gates"] | None
+    """With a table, inputs have its rows. Words share those, so `from_input` is only their gradient."""
 
 
 class Fixed(NamedTuple):
@@ -70,9 +70,9 @@ def start(cell: Cell, room: int, weights: Recurrent, table: Any, fixed: Fixed) -
     directions, gates, hidden = weights.state.weight.shape
     inputs = jnp.zeros((room, hidden)) if table is None else table.vectors
     from_input, from_state = (jnp.zeros((directions, rows, gates)) for rows in (len(inputs), room))
-    mapped = from_input if table is None else project(fixed.weights.input, inputs, table.count, from_input, 0)
+    from_table = None if table is None else project(fixed.weights.input, inputs, table.count, from_input, 0)
     before = jnp.zeros((directions, room, cell.states * hidden))
-    return Tape(jnp.zeros(()), inputs, mapped, from_state, before, from_input, from_state)
+    return Tape(jnp.zeros(()), inputs, from_input, from_state, before, from_table)
 
 
 def _start_backward(_: Cell, room: int, saved: Any, tape: Tape) -> tuple[Any, ...]:
@@ -81,11 +81,11 @@ def _start_backward(_: Cell, room: int, saved: Any, tape: Tape) -> tuple[Any, ..
     rows, d_table = words, None
     if table is not None:
         rows = table.count
-        d_vectors = project_backward(fixed.input_transposed, tape.d_from_input, 0, rows, len(tape.inputs))
+        d_vectors = project_backward(fixed.input_transposed, tape.from_input, 0, rows, len(tape.inputs))
         d_table = table._replace(vectors=d_vectors, count=None)
     with jax.named_scope("weight_gradients"):
-        d_input = linear_gradient(tape.inputs, hidden, tape.d_from_input, rows, dtype)
-        d_state = linear_gradient(tape.before, hidden, tape.d_from_state, words, dtype)
+        d_input = linear_gradient(tape.inputs, hidden, tape.from_input, rows, dtype)
+        d_state = linear_gradient(tape.before, hidden, tape.from_state, words, dtype)
     # A layer that was called for more words than it has room for must not train on a part of them.
     d_state = d_state._replace(bias=jnp.where(words > room, jnp.nan, d_state.bias))
     return Recurrent(d_input, d_state), d_table, None
@@ -151,11 +151,12 @@ def _run_forward(cell: Cell, *arguments: Any, record: bool = True) -> tuple[Any,
     hidden, rows = weight.shape[-1], inputs if inputs.ndim == 1 else None
     if rows is None:
         tape = tape._replace(from_input=project(fixed.weights.input, inputs, count, tape.from_input, first))
+    from_input = tape.from_input if rows is None else tape.from_table
 
     def step(state: Array, buffers: Any, places: Rows) -> tuple[Array, Any]:
         outputs, *kept = buffers
         from_state = times(weight, state[..., :hidden]) + bias[:, None]
-        after = cell.step(read(tape.from_input, _input_rows(rows, first, places)), from_state, state)
+        after = cell.step(read(from_input, _input_rows(rows, first, places)), from_state, state)
         if record:
             kept = [write(kept[0], first + places, from_state), write(kept[1], first + places, state)]
         return after, [add(outputs, places, after[..., :hidden]), *kept]
@@ -165,7 +166,7 @@ def _run_forward(cell: Cell, *arguments: Any, record: bool = True) -> tuple[Any,
     if record:
         tape = tape._replace(from_state=kept[0], before=kept[1], used=tape.used + count)
     if record and rows is None:
-        place = jnp.arange(len(inputs))
+        place = jnp.arange(len(inputs))[None]
         tape = tape._replace(
             inputs=write(tape.inputs, jnp.where(place < count, first + place, NOWHERE), inputs)
         )
@@ -178,20 +179,24 @@ def _run_backward(cell: Cell, saved: Any, d_results: tuple[Array, _States, Tape]
     def as_state(output: Array) -> Array:
         return jnp.pad(output, ((0, 0), (0, 0), (0, d_final.shape[-1] - output.shape[-1])))
 
-    def step(d_state: Array, d_maps: tuple[Array, Array], places: Rows) -> tuple[Array, Any]:
+    def step(d_state: Array, maps: tuple[Array, Array], places: Rows) -> tuple[Array, Any]:
         input_rows, own = _input_rows(rows, first, places), first + places
-        given = read(tape.from_input, input_rows), read(tape.from_state, own), read(tape.before, own)
+        from_input, keep = (maps[0], write) if rows is None else (tape.from_table, add)
+        given = read(from_input, input_rows), read(maps[1], own), read(tape.before, own)
         d_state += as_state(read(d_outputs, places))
-        d_from_input, d_from_state, d_before = jax.vjp(cell.step, *given)[1](d_state)
-        d_maps = add(d_maps[0], input_rows, d_from_input), write(d_maps[1], own, d_from_state)
-        return d_before + as_state(times(fixed.state_transposed, d_from_state)), d_maps
+        # All three gradients come before either write, or XLA would copy a buffer to keep what was read.
+        d_from_input, d_from_state, d_before = lax.optimization_barrier(
+            jax.vjp(cell.step, *given)[1](d_state)
+        )
+        maps = keep(maps[0], input_rows, d_from_input), write(maps[1], own, d_from_state)
+        return d_before + as_state(times(fixed.state_transposed, d_from_state)), maps
 
-    d_maps, tile = (tape.d_from_input, tape.d_from_state), _TILE[fixed.state_transposed.dtype.name]
-    d_initial, d_maps = _over_words(step, lengths, d_final, d_maps, tile, True)
+    maps, tile = (tape.from_input, tape.from_state), _TILE[fixed.state_transposed.dtype.name]
+    d_initial, d_maps = _over_words(step, lengths, d_final, maps, tile, True)
     d_inputs = None
     if rows is None:
         d_inputs = project_backward(fixed.input_transposed, d_maps[0], first, lengths.sum(), len(d_outputs))
-    return None, tape._replace(d_from_input=d_maps[0], d_from_state=d_maps[1]), d_inputs, None, d_initial
+    return None, tape._replace(from_input=d_maps[0], from_state=d_maps[1]), d_inputs, None, d_initial
 
 
 run.defvjp(_run_forward, _run_backward)

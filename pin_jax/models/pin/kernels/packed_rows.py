@@ -19,7 +19,7 @@ LONG_ROWS = 256
 
 Rows = Int[Array, "#direction row"]
 Weights = Float[Array, "direction outputs inputs"]
-Mapped = Float[Array, "direction row outputs"]
+Mapped = Float[Array, "direction word outputs"]
 
 
 def _at(buffer: Array, rows: Rows) -> Any:
@@ -39,7 +39,7 @@ def add(buffer: Array, rows: Rows, values: Array) -> Array:
     return _at(buffer, rows).add(values, mode="drop", wrap_negative_indices=False)
 
 
-def times(weights: Weights, x: Float[Array, "#direction row inputs"]) -> Mapped:
+def times(weights: Weights, x: Float[Array, "#direction word inputs"]) -> Mapped:
     """`x @ weights.T` in the weights' precision, with the operands in the order of `Kernels.project`."""
     x = jnp.broadcast_to(x, (len(weights), *x.shape[1:]))
     return lax.optimization_barrier(mixed_einsum("doi,dri->dor", weights, x, weights.dtype.name)).mT
