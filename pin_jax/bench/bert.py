@@ -12,8 +12,8 @@ from pin_jax.bench.work import BertTurns, Sample, Trial
 from pin_jax.config import load_config
 from pin_jax.data.text.rules import text_rules
 from pin_jax.models.bert_dst.model import BertDst
-from pin_jax.models.bert_dst.pieces import SPECIAL_PIECES
 from pin_jax.models.transformer.encoder import Shape
+from pin_jax.models.transformer.tokenizer import SPECIAL_PIECES
 from pin_jax.training.feed import Feed
 
 _HEAD_SIZE = 64
@@ -33,7 +33,7 @@ def _model(sample: Sample, precision: str) -> tuple[BertDst, ConfigDict]:
         "strip_accents": False,
     }
     corpus = dataclasses.replace(sample.corpus, splits={"train": dialogues})
-    assets = BertDst.fit_assets(config.model, corpus, {"encoder": encoder})
+    assets = BertDst.fit_assets(config.model, corpus, {"encoder": encoder, "slots": [], "text": "plain"})
     return BertDst(config.model, assets, sample.device), config
 
 

@@ -59,7 +59,8 @@ def one_turn(sample: Sample, size: int, name: str) -> Trial:
     def answers_from(first: int) -> dict[int, Callable[[], object]]:
         chained = itertools.islice(itertools.cycle(dialogues), first, None)
         turns = ((turn, dialogue.normalised) for dialogue in chained for turn in dialogue.turns)
-        stream, answers = stored.model.stream(params), {}
+        stream = stored.model.stream(params)
+        answers: dict[int, Callable[[], object]] = {}
         for number, turn in zip(range(1, max(_TURNS) + 1), turns, strict=False):
             if number in _TURNS:
                 answers[number] = functools.partial(_answer, copy.copy(stream), *turn)

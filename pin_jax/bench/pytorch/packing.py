@@ -68,8 +68,8 @@ def _packed(lengths: np.ndarray, device: str) -> tuple[Packed, np.ndarray, np.nd
     """The layout, and the sequence and the step of each of its places."""
     order = np.argsort(-lengths, kind="stable")
     step, rank = np.nonzero(np.arange(lengths.max())[:, None] < lengths[order])
-    orders = (torch.as_tensor(each, device=device) for each in (order, np.argsort(order)))
-    return Packed(*orders, np.bincount(step).tolist()), order[rank], step
+    forward, inverse = (torch.as_tensor(each, device=device) for each in (order, np.argsort(order)))
+    return Packed(forward, inverse, np.bincount(step).tolist()), order[rank], step
 
 
 def _speaker(

@@ -94,7 +94,7 @@ class Tuned:
         states = carry.states if carry else [zeros, zeros]
         vectors = [[kept] for kept in carry.vectors] if carry else [[], []]
         for turn in zip(*by_turn, strict=True):
-            lower = [run(self._lower[own], *turn[own], states[1 - own]) for own in range(2)]
+            lower = [run(self._lower[own], turn[own][0], turn[own][1], states[1 - own]) for own in range(2)]
             states = []
             for own, gru in enumerate(self._upper):
                 outputs, state = run(gru, turn[own][0], gru.project(lower[own][0]), lower[1 - own][1])

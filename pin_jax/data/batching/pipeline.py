@@ -48,7 +48,7 @@ def host_batches(
     first = batch_of(start)
     types = [tf.as_dtype(array.dtype) for array in jax.tree.leaves(first)]
     # TensorFlow carries arrays alone, so each batch's structure goes round it.
-    structures = {}
+    structures: dict[int, Any] = {}
 
     def arrays_of(step: int) -> list[np.ndarray]:
         arrays, structures[int(step)] = jax.tree.flatten(batch_of(step))

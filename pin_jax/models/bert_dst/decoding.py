@@ -11,7 +11,7 @@ from pin_jax.data.text.rules import TextRules
 from pin_jax.data.text.styles import spelled
 from pin_jax.models.bert_dst.labels import ANY, KEEP, SPAN
 from pin_jax.models.bert_dst.phrases import Styles, style_of
-from pin_jax.models.bert_dst.pieces import Window
+from pin_jax.models.transformer.tokenizer import Window
 
 Span = tuple[float, int, int]
 """A log-probability, and the first and last token."""

@@ -15,20 +15,11 @@ from pin_jax.data.batching.row_plan import lay_out
 from pin_jax.data.text.changes import Change
 from pin_jax.errors import UserError
 from pin_jax.models.bert_dst.labels import ANY, KEEP, SPAN, UNLABELLED, Label, Labeller
-from pin_jax.models.bert_dst.pieces import Splitter, Window
+from pin_jax.models.bert_dst.pieces import Splitter
 from pin_jax.models.interface import Block
+from pin_jax.models.transformer.tokenizer import Window, tokens_of
 
 logger = logging.getLogger(__name__)
-
-
-def tokens_of(windows: Sequence[Window]) -> Ragged:
-    """For each token: its piece, segment and position, and whether it starts and whether it ends a word."""
-    lengths = np.array([len(window.pieces) for window in windows])
-    pieces, words = (np.concatenate([window[field] for window in windows]) for field in range(2))
-    positions = runs(np.zeros_like(lengths), lengths)
-    segments = positions >= np.repeat([window.user_start for window in windows], lengths)
-    edges = [(words >= 0) & (words != np.roll(words, shift)) for shift in (1, -1)]
-    return Ragged(np.stack([pieces, segments, positions, *edges], 1).astype(np.int32), lengths)
 
 
 def pack(tokens: Ragged, firsts: np.ndarray, capacity: Capacity) -> Block:

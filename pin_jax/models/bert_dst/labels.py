@@ -5,11 +5,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from pin_jax.data.dialogue import DONTCARE
-from pin_jax.data.text.changes import Change, changes
+from pin_jax.data.text.changes import Change
 from pin_jax.data.text.phrases import Phrases
 from pin_jax.data.text.rules import TextRules
-
-__all__ = ["Label", "Labeller", "changes"]
 
 CLASSES = 4
 KEEP, ANY, SPAN, CLEAR = range(CLASSES)

@@ -11,12 +11,13 @@ from ml_collections import ConfigDict
 from pin_jax.data.batching.row_plan import RowPlan
 from pin_jax.data.corpus import Corpus
 from pin_jax.data.dialogue import Dialogue, Turn
+from pin_jax.data.text.changes import changes
 from pin_jax.data.text.rules import text_rules
 from pin_jax.models.bert_dst.decoding import Decoder
 from pin_jax.models.bert_dst.features import Labelled
-from pin_jax.models.bert_dst.labels import Labeller, changes
+from pin_jax.models.bert_dst.labels import Labeller
 from pin_jax.models.bert_dst.network import Network
-from pin_jax.models.bert_dst.phrases import fit_phrases, labels_drop_capitals
+from pin_jax.models.bert_dst.phrases import text_assets
 from pin_jax.models.bert_dst.pieces import Splitter
 from pin_jax.models.bert_dst.prediction import Prediction
 from pin_jax.models.bert_dst.streaming import Streaming, alone, widths
@@ -74,13 +75,10 @@ class BertDst(Model):
         cls, config: ConfigDict, corpus: Corpus, parent: dict[str, Any] | None = None
     ) -> dict[str, Any]:
         encoder = parent["encoder"] if parent else checkpoint.describe(config.encoder)
-        rules = text_rules(corpus.text)
-        turns = list(changes(corpus.splits["train"], rules))
-        return {
+        assets = text_assets(config, corpus, parent)
+        turns = changes(corpus.splits["train"], text_rules(assets["text"]))
+        return assets | {
             "slots": list(corpus.slots),
-            "text": corpus.text,
-            "phrases": fit_phrases(turns, corpus.slots, rules),
-            "lower_case": labels_drop_capitals(turns),
             "clears": any(turn.before.keys() - turn.after.keys() for turn in turns),
             "encoder": encoder,
         }

@@ -1,17 +1,14 @@
 """What BERT-DST fits to the text of its training dialogues: which phrases stand for which values."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from ml_collections import ConfigDict
 
 from pin_jax.data.corpus import Corpus
-from pin_jax.data.dialogue import LISTED_NONE
-from pin_jax.data.text.changes import Change, all_turns
+from pin_jax.data.text.changes import all_turns
 from pin_jax.data.text.lexicon import SlotLexicon, fit_lexicon, handed_down
-from pin_jax.data.text.phrases import Phrases
 from pin_jax.data.text.privacy import LEAST_DIALOGUES, Storable, listed_values
-from pin_jax.data.text.rules import TextRules, rules_after, text_rules
+from pin_jax.data.text.rules import rules_after, text_rules
 from pin_jax.data.text.styles import LOWER, TYPED
 
 Styles = dict[str, str] | bool
@@ -26,10 +23,10 @@ def text_assets(config: ConfigDict, corpus: Corpus, parent: dict[str, Any] | Non
     """The assets `text`, `phrases` and `lower_case`. Slots that are kept go on as the parent had them."""
     text = rules_after(parent, corpus.text, corpus.slots)
     rules, inherited = text_rules(text), {}
-    for slot in set(parent["slots"]).intersection(corpus.slots) if parent else ():
-        assert parent
-        entry = SlotLexicon(parent["phrases"][slot], style=style_of(slot, parent["lower_case"]))
-        inherited[slot] = handed_down(entry, text_rules(parent["text"]), rules)
+    if parent:
+        for slot in set(parent["slots"]).intersection(corpus.slots):
+            entry = SlotLexicon(parent["phrases"][slot], style=style_of(slot, parent["lower_case"]))
+            inherited[slot] = handed_down(entry, text_rules(parent["text"]), rules)
     turns = list(all_turns(corpus.splits["train"], rules))
     # A model that gives only known values has to know them all.
     is_private = rules.keeps_typing and not config.known_values_only
@@ -40,20 +37,3 @@ def text_assets(config: ConfigDict, corpus: Corpus, parent: dict[str, Any] | Non
         "phrases": {slot: entry.phrases for slot, entry in lexicon.items()},
         "lower_case": {slot: entry.style for slot, entry in lexicon.items()},
     }
-
-
-def fit_phrases(turns: Sequence[Change], slots: Sequence[str], rules: TextRules) -> Phrases:
-    """The labelled values under their own words, and the paraphrases that the turns show."""
-    storable = Storable(turns, rules, LEAST_DIALOGUES if rules.keeps_typing else 1)
-    labelled = {label for turn in turns for label in turn.after.items()}
-    listed = {slot: [LISTED_NONE] * ((slot, LISTED_NONE) in labelled) for slot in slots}
-    lexicon = fit_lexicon(turns, listed, rules, storable, same_turn=True)
-    return {slot: entry.phrases for slot, entry in lexicon.items()}
-
-
-def labels_drop_capitals(turns: Sequence[Change]) -> bool:
-    """Whether all values are labelled in lower case, though some were said with capitals."""
-    new = [(value, turn.turn.user) for turn in turns for _, value in turn.after.items() - turn.before.items()]
-    return all(value in (value.lower(), LISTED_NONE) for value, _ in new) and any(
-        value in text.lower() and value not in text for value, text in new
-    )

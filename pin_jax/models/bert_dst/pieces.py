@@ -5,9 +5,7 @@ from typing import Any
 
 from pin_jax.data.dialogue import Turn
 from pin_jax.data.text.rules import TextRules
-from pin_jax.models.transformer.tokenizer import SPECIAL_PIECES, Tokenizer, Window
-
-__all__ = ["SPECIAL_PIECES", "Splitter", "Window"]
+from pin_jax.models.transformer.tokenizer import Tokenizer, Window
 
 
 class Splitter:

@@ -8,9 +8,10 @@ import numpy as np
 from pin_jax.data.batching.plan import Capacity
 from pin_jax.data.dialogue import Dialogue, State, Turn
 from pin_jax.models.bert_dst.decoding import Decoder, SlotUpdate, updated
-from pin_jax.models.bert_dst.features import pack, tokens_of
-from pin_jax.models.bert_dst.pieces import Splitter, Window
+from pin_jax.models.bert_dst.features import pack
+from pin_jax.models.bert_dst.pieces import Splitter
 from pin_jax.models.interface import Block
+from pin_jax.models.transformer.tokenizer import Window, tokens_of
 
 _WIDTH = 128
 _SHORTEST = 8

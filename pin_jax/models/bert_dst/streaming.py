@@ -9,10 +9,11 @@ from pin_jax.data.batching.plan import Capacity
 from pin_jax.data.dialogue import State, Turn
 from pin_jax.data.text.rules import TextRules
 from pin_jax.models.bert_dst.decoding import Decoder, updated
-from pin_jax.models.bert_dst.features import pack, tokens_of
+from pin_jax.models.bert_dst.features import pack
 from pin_jax.models.bert_dst.labels import ANY, SPAN
-from pin_jax.models.bert_dst.pieces import Splitter, Window
+from pin_jax.models.bert_dst.pieces import Splitter
 from pin_jax.models.interface import Block, Evidence
+from pin_jax.models.transformer.tokenizer import Window, tokens_of
 
 _WIDTHS = (64, 192)
 """With the encoder's window, these are the shapes of a conversation."""

@@ -105,7 +105,7 @@ class Network(nn.Module):
         groups = jax.tree.map(
             lambda x: x.reshape(-1, together, *x.shape[1:]), (block, self._encode(block)[0])
         )
-        outputs = lax.map(lambda group: self.decode(*group, jnp.arange(turns), state)[0], groups)
+        outputs = lax.map(lambda group: self.decode(group[0], group[1], jnp.arange(turns), state)[0], groups)
         return jax.tree.map(lambda x: x.reshape(dialogues, *x.shape[2:]), outputs)
 
     def advance(self, carry: Carry, block: Block) -> tuple[Block, Carry]:

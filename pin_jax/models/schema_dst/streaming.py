@@ -123,7 +123,7 @@ class Streaming:
             outputs = self._take(passage)
         words, operations = np.concatenate(self._words), np.exp(outputs["operations"])
         in_span = np.maximum(np.exp(outputs["starts"]), np.exp(outputs["ends"]))
-        pointed: np.ndarray = np.where(self._decoder.is_closed[:, None], outputs["evidence"], in_span)
+        pointed = np.array(np.where(self._decoder.is_closed[:, None], outputs["evidence"], in_span))
         weights = np.zeros((self._heard, len(operations)))
         np.maximum.at(weights, words[words >= 0], pointed.T[: len(words)][words >= 0])
         facts = {"change": 1 - operations[:, KEEP], "dontcare": operations[:, ANY]}

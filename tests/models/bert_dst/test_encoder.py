@@ -13,11 +13,11 @@ from pin_jax import Turn
 from pin_jax.data.batching.plan import Capacity
 from pin_jax.data.batching.row_plan import lay_out
 from pin_jax.data.text.rules import text_rules
-from pin_jax.models.bert_dst.features import pack, tokens_of
+from pin_jax.models.bert_dst.features import pack
 from pin_jax.models.bert_dst.pieces import Splitter
 from pin_jax.models.transformer import checkpoint
 from pin_jax.models.transformer.encoder import Bert, Shape
-from pin_jax.models.transformer.tokenizer import Tokenizer
+from pin_jax.models.transformer.tokenizer import Tokenizer, tokens_of
 from tests.bench.test_bench import needs_torch
 from tests.models.bert_dst.small import write_encoder
 from tests.training.runs import ROOT, cli

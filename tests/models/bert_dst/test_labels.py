@@ -11,11 +11,12 @@ from pin_jax import Dialogue, Turn, UserError, score
 from pin_jax.data.batching.pipeline import pack_batch
 from pin_jax.data.batching.row_plan import RowPlan
 from pin_jax.data.corpus import Corpus, training_corpus
+from pin_jax.data.text.changes import changes
 from pin_jax.data.text.rules import text_rules
 from pin_jax.models.bert_dst.decoding import Decoder, SlotUpdate
-from pin_jax.models.bert_dst.labels import ANY, CLEAR, SPAN, UNLABELLED, Label, Labeller, changes
-from pin_jax.models.bert_dst.phrases import fit_phrases, text_assets
-from pin_jax.models.bert_dst.pieces import Window
+from pin_jax.models.bert_dst.labels import ANY, CLEAR, SPAN, UNLABELLED, Label, Labeller
+from pin_jax.models.bert_dst.phrases import text_assets
+from pin_jax.models.transformer.tokenizer import Window
 from tests.models.bert_dst.small import WINDOW, small_model
 
 RULES = text_rules("plain")
@@ -54,7 +55,7 @@ def test_paraphrases_are_learnt_and_common_words_are_not():
     said = {"a moderately priced one": "moderate", "a budget one": "cheap", "budget please": "cheap"}
     dialogues = 3 * [Dialogue((Turn(text, "", {"price": value}),)) for text, value in said.items()]
     dialogues += 3 * [Dialogue((Turn(text, "", {}),)) for text in ("a priced one please", "one please")]
-    assert fit_phrases(list(changes(dialogues, RULES)), ["price"], RULES)["price"] == {
+    assert small_model(corpus_of(dialogues))[0].assets()["phrases"]["price"] == {
         "moderately": "moderate",
         "budget": "cheap",
         "moderate": "moderate",
@@ -65,9 +66,7 @@ def test_paraphrases_are_learnt_and_common_words_are_not():
 def test_rare_values_and_phrases_are_not_stored_unless_never_said():
     said = 3 * [("red", "red")] + 2 * [("jo@x.com", "jo@x.com"), ("the plum one", "P7"), ("jo's own", "red")]
     corpus = corpus_of([Dialogue((Turn(text, "", {"slot": value}),)) for text, value in said])
-    model, config = small_model(corpus)
-    expected = {"slot": {"red": "red", "p7": "P7"}}
-    assert model.assets()["phrases"] == text_assets(config.model, corpus, None)["phrases"] == expected
+    assert small_model(corpus)[0].assets()["phrases"] == {"slot": {"red": "red", "p7": "P7"}}
 
 
 def test_fine_tuning_spells_kept_slots_as_the_parent_did_and_new_ones_as_typed():

@@ -1,4 +1,4 @@
-"""Saves the PyTorch baseline's losses and gradients on the small corpus. PyTorch gets a process of its own."""
+"""Saves the PyTorch baseline's losses and gradients on the small corpus, in a process of its own."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""Both kinds of kernel against the PyTorch baseline, which shares no arithmetic with them and needs no data."""
+"""Both kinds of kernel against the PyTorch baseline, which shares no arithmetic with them."""
 
 import importlib.util
 import os

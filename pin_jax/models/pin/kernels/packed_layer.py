@@ -151,7 +151,7 @@ def _run_forward(cell: Cell, *arguments: Any, record: bool = True) -> tuple[Any,
     hidden, rows = weight.shape[-1], inputs if inputs.ndim == 1 else None
     if rows is None:
         tape = tape._replace(from_input=project(fixed.weights.input, inputs, count, tape.from_input, first))
-    from_input = tape.from_input if rows is None else tape.from_table
+    from_input = tape.from_input if tape.from_table is None else tape.from_table
 
     def step(state: Array, buffers: Any, places: Rows) -> tuple[Array, Any]:
         outputs, *kept = buffers
@@ -181,7 +181,7 @@ def _run_backward(cell: Cell, saved: Any, d_results: tuple[Array, _States, Tape]
 
     def step(d_state: Array, maps: tuple[Array, Array], places: Rows) -> tuple[Array, Any]:
         input_rows, own = _input_rows(rows, first, places), first + places
-        from_input, keep = (maps[0], write) if rows is None else (tape.from_table, add)
+        from_input, keep = (maps[0], write) if tape.from_table is None else (tape.from_table, add)
         given = read(from_input, input_rows), read(maps[1], own), read(tape.before, own)
         d_state += as_state(read(d_outputs, places))
         # All three gradients come before either write, or XLA would copy a buffer to keep what was read.
