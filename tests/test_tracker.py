@@ -19,7 +19,7 @@ from pin_jax.cli.chat import shown
 from pin_jax.data.readers import own
 from pin_jax.evaluation.overrides import still_holding
 from pin_jax.storage.stored_model import StoredModel, export_model
-from tests.models.pin.small import EXTENSIONS, corpus, lively_params, small_model
+from tests.models.pin.small import EXTENSIONS, corpus, lively_model, lively_params
 from tests.training.runs import cli
 
 HOSTILE = '</script><img src=x onerror="alert(1)">'
@@ -27,7 +27,7 @@ HOSTILE = '</script><img src=x onerror="alert(1)">'
 
 @functools.cache
 def stored():
-    model, config = small_model(**EXTENSIONS)
+    model, config = lively_model(**EXTENSIONS)
     return StoredModel(model, lively_params(model), config, "")
 
 

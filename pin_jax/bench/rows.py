@@ -14,12 +14,10 @@ from pin_jax.bench.sample import PAPER_WORDS, choose_sample, long_sample
 from pin_jax.bench.tasks import BATCHES, Prepared, spread
 from pin_jax.bench.work import LATE_TURN, Decoded, Sample, Task
 from pin_jax.data.corpus import Corpus
-from pin_jax.errors import UserError
 from pin_jax.models.interface import operand_dtype
-from pin_jax.storage.stored_model import model_folder
 
 OURS = "pin_jax"
-SCHEMA_MODEL = "bundled:schema_dst"
+_SCHEMA_MODEL = "bundled:schema_dst"
 _CPU_BATCH, _SWEEP = (32,), (32, 128, 512)
 """Dialogues in an update. An accelerator tries several sizes."""
 _FILE_DIALOGUES = 1000
@@ -117,10 +115,10 @@ _ROWS: dict[str, Callable[[Sample], _Row]] = {
     "turn_latency": _turn_latency,
     "bert_train": _bert_train,
     "predict": lambda sample: _predict(spread(sample, _FILE_DIALOGUES), "bundled:pin"),
-    "schema_predict": lambda sample: _predict(sample, SCHEMA_MODEL),
+    "schema_predict": lambda sample: _predict(sample, _SCHEMA_MODEL),
     "schema_turn_latency": lambda sample: _Row(
-        f"{SCHEMA_MODEL} on one conversation at a time, at turn {LATE_TURN}",
-        {OURS: Side("bundled.one_turn", long_sample(sample), (1,), (SCHEMA_MODEL,))},
+        f"{_SCHEMA_MODEL} on one conversation at a time, at turn {LATE_TURN}",
+        {OURS: Side("bundled.one_turn", long_sample(sample), (1,), (_SCHEMA_MODEL,))},
     ),
     "pipeline": lambda sample: _Row(
         "The input pipeline alone, with value swapping, planning and packing",
@@ -175,16 +173,6 @@ def _measured(name: str, row: _Row, device: str, with_baselines: bool, profile: 
     return {"name": name, "unit": "turns/s", **figures, "work": row.work, "facts": ours.facts, "sides": sides}
 
 
-def _can_run(name: str) -> bool:
-    try:
-        if name.startswith("schema_"):
-            model_folder(SCHEMA_MODEL)
-    except UserError as error:
-        logger.warning("Skipping %s. %s", name, error)
-        return False
-    return True
-
-
 def measure(
     corpus: Corpus,
     names: Sequence[str],
@@ -197,7 +185,7 @@ def measure(
     """The named rows. `device` is cpu, cuda or tpu."""
     sample = choose_sample(corpus, 0, hidden, words, device)
     sample, rows = spread(sample, BATCHES * max(_sizes(sample))), []
-    for name in filter(_can_run, dict.fromkeys(names)):
+    for name in dict.fromkeys(names):
         logger.info("Timing %s", name)
         rows.append(_measured(name, _ROWS[name](sample), device, with_baselines, profile))
     return rows

@@ -29,7 +29,9 @@ def trained(kind, task, weights, steps):
 
     torch.add(*losses()).backward()
     gradients = {
-        name: array.grad.clone().numpy() for name, array in network.named_parameters() if "W_copy" not in name
+        name: array.grad.clone().numpy()
+        for name, array in network.named_parameters()
+        if array.grad is not None
     }
     update, history = make_update(network, task.recipe.train, dtype), []
     for _ in range(steps):

@@ -7,6 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 
@@ -18,7 +19,7 @@ from pin_jax.bench.work import LATE_TURN
 from pin_jax.data.batching.pipeline import pack_batch
 from pin_jax.models.pin.model import Pin
 from pin_jax.training.feed import Feed
-from pin_jax.training.step import initial_state, make_train_step
+from pin_jax.training.step import initial_state, make_gradient, make_train_step
 from tests.bench.test_bench import needs_torch
 from tests.models.pin.small import close, corpus, mesh_of
 from tests.models.pin.test_golden import Golden
@@ -41,10 +42,10 @@ def sample_of(hidden):
     return spread(choose_sample(corpus(), 0, hidden, 300, "cpu"), 12)
 
 
-def without_dropout(preset, precision="float32"):
+def without_dropout(preset, precision="float32", kernels="auto"):
     """Values are still swapped, since both sides get the same ones."""
     model, config = model_for(sample := sample_of(16), preset)
-    config.model.update(dropout=0.0, word_dropout=0.0, precision=precision)
+    config.model.update(dropout=0.0, word_dropout=0.0, precision=precision, kernels=kernels)
     config.train.update(schedule="plateau", warmup=0.0, learning_rate=0.02, batch_size=12)
     model = Pin(config.model, model.assets(), "cpu")
     return Prepared(model, config, model.training_examples(dialogues_of(sample)))
@@ -65,14 +66,28 @@ def results():
     return in_pytorch(calls)
 
 
-def our_losses(preset):
-    model, config, _ = prepared = without_dropout(preset)
-    mesh, settings = mesh_of(1), model.settings
+def our_start(preset, kernels="auto"):
+    """The model, config, weights and batch that PyTorch starts from."""
+    model, config, _ = prepared = without_dropout(preset, kernels=kernels)
+    settings = model.settings
     params = from_pytorch(random_weights(settings.words, 16, model.slots, settings.slot_parts), model.slots)
     params["embeddings"] = params["embeddings"][: 1 if config.model.shared_embeddings else 2]
-    batch = Feed(model, dialogues_of(sample_of(16)), config, mesh).placed(
-        pack_batch(prepared.epoch(12), 0, 1, [0])
-    )
+    feed = Feed(model, dialogues_of(sample_of(16)), config, mesh_of(1))
+    return model, config, params, feed.placed(pack_batch(prepared.epoch(12), 0, 1, [0]))
+
+
+@pytest.mark.parametrize("kernels", ["plain", "packed"])
+def test_both_kinds_of_kernel_give_pytorchs_losses_and_every_gradient(results, kernels):
+    model, _, params, batch = our_start("pin_paper", kernels)
+    gradient = jax.jit(make_gradient(model, mesh_of(1)))
+    grads, losses = jax.device_get(gradient(params, batch, jax.random.key(0)))
+    history, theirs = results["released", "pin_paper"]
+    close([losses["value_loss"], losses["gate_loss"]], history[0])
+    jax.tree.map(close, grads, from_pytorch(theirs, model.slots))
+
+
+def our_losses(preset):
+    (model, config, params, batch), mesh = our_start(preset), mesh_of(1)
     step, state, losses = (
         make_train_step(model, config, 1, mesh),
         initial_state(model, config, mesh, params),

@@ -8,7 +8,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from pin_jax.bench import rows
 from pin_jax.bench.generated import generated_corpus
 from pin_jax.bench.rows import measure
 from pin_jax.bench.sample import choose_sample
@@ -53,18 +52,11 @@ def test_the_bert_row_has_both_sides_at_one_precision_and_batch_size():
     assert row["ratio"] == ours["median"] / theirs["median"]
 
 
-def test_the_rows_of_the_schema_guided_model_take_any_bundled_model(monkeypatch):
-    monkeypatch.setattr(rows, "SCHEMA_MODEL", "bundled:pin")
+def test_the_schema_guided_model_has_a_row_for_its_latency():
     (row,) = measure(corpus(), ["schema_turn_latency"], "cpu", True)
     assert (row["baseline"], row["ratio"]) == (None, None)
     assert list(row["facts"]) == ["ms at turn 1", "ms at turn 10", "ms at turn 50"]
     assert "ms at turn 50" in table([row | {"hardware": "", "data": ""}])
-
-
-def test_a_row_whose_model_is_absent_is_skipped_with_a_message(monkeypatch, caplog):
-    monkeypatch.setattr(rows, "SCHEMA_MODEL", "bundled:absent")
-    assert measure(corpus(), ["schema_predict"], "cpu", True) == []
-    assert "Skipping schema_predict. bundled:absent: no such bundled model" in caplog.text
 
 
 def test_each_length_has_its_share_of_the_sample():

@@ -24,9 +24,10 @@ def trained(source, with_digests=True):
     """The corpus of a run, and as much of its model as choosing the dialogues to score needs."""
     divide = splits.training_splits if with_digests else splits.splits_by_position
     corpus = training_corpus(str(source), prepare=False, divide=divide)
+    model = SimpleNamespace(slots=corpus.slots, values=frozenset(), for_dialogue=lambda dialogue: model)
     return corpus, SimpleNamespace(
         config=SimpleNamespace(data=SimpleNamespace(labels="state")),
-        model=SimpleNamespace(slots=corpus.slots, values=frozenset()),
+        model=model,
         fingerprint=corpus.fingerprint,
         trained_on=splits.digests_of(corpus.splits["train"]) if with_digests else frozenset(),
     )

@@ -1,6 +1,6 @@
 """Topics for a schema: one that is invented from the catalogue, or one that is given."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from random import Random
@@ -24,7 +24,8 @@ def _respelt(value: str, style: int) -> str:
     return (value, spaced, spaced, spaced.replace(" ", "_"), spaced[:1].upper() + spaced[1:])[style]
 
 
-def _invented_topic(entry: SlotEntry, domain: Domain, slot: Slot, rng: Random) -> Topic:
+def _invented_topic(entry: SlotEntry, domain: Domain, slot: Slot, rng: Random, whole: bool) -> Topic:
+    """Unless `whole`, the slot may list only some of the entry's values, or lack its type."""
     meanings: dict[str, str] = {}
     low, high = entry.range
     if entry.flag:
@@ -32,15 +33,39 @@ def _invented_topic(entry: SlotEntry, domain: Domain, slot: Slot, rng: Random) -
     elif entry.values:
         # A label `none` would read as an empty slot.
         listed = [value for value in entry.values if is_plain(value.lower())]
-        size = len(listed) if rng.random() < 0.6 else rng.randint(min(2, len(listed)), len(listed))
+        size = len(listed) if whole or rng.random() < 0.6 else rng.randint(min(2, len(listed)), len(listed))
         kept = rng.sample(listed, size)
         style = rng.randrange(5)
         meanings = {_respelt(value, style): value for value in kept}
-    elif entry.type == "integer" and high - low < 10 and rng.random() < 0.1:
+    elif entry.type == "integer" and not whole and high - low < 10 and rng.random() < 0.1:
         meanings = {str(number): str(number) for number in range(low, high + 1)}
-    elif entry.type and rng.random() < 0.8:
+    elif entry.type and (whole or rng.random() < 0.7):
         slot = replace(slot, type=entry.type)
     return Topic(replace(slot, values=tuple(meanings)) if meanings else slot, entry, domain, meanings)
+
+
+class SchemaStyle:
+    """How one developer would name and describe slots."""
+
+    def __init__(self, rng: Random, prefixed: bool = False) -> None:
+        self._rng, self._joint = rng, one_of(("_", "_", "_", " ", " ", ""), rng)
+        self._prefixed = prefixed or rng.random() < 0.15
+        self._undescribed = one_of((0.0, 0.0, 0.0, 0.0, 0.1, 0.1, 0.3, 1.0), rng)
+        self._with_service = rng.random() < 0.4
+
+    def topics(self, domain: Domain, entries: Iterable[SlotEntry], whole: Container[str] = ()) -> list[Topic]:
+        """`whole` has the first names of the entries that must keep their type and all their values."""
+        rng, topics = self._rng, []
+        service = one_of(domain.descriptions, rng) if self._with_service and domain.descriptions else ""
+        for entry in entries:
+            name = (self._joint or "_").join(words_of(one_of(entry.names, rng)))
+            if not self._joint and name.count("_") == 1:
+                name = name.replace("_", "")
+            name = f"{domain.name}-{name}" if self._prefixed else name
+            described = entry.descriptions and rng.random() >= self._undescribed
+            slot = Slot(name, _description(entry, rng) if described else "", service=service)
+            topics.append(_invented_topic(entry, domain, slot, rng, entry.names[0] in whole))
+        return topics
 
 
 def invented_topics(rng: Random) -> list[Topic]:
@@ -48,22 +73,11 @@ def invented_topics(rng: Random) -> list[Topic]:
     drawn = rng.sample(catalogue().invented, 2 if rng.random() < 0.2 else 1)
     # Two files may use one name, and such domains cannot share a schema.
     domains = list({domain.name: domain for domain in drawn}.values())
-    joint = one_of(("_", "_", "_", " ", " ", ""), rng)
-    prefixed = len(domains) > 1 or rng.random() < 0.15
-    undescribed = one_of((0.0, 0.0, 0.0, 0.0, 0.1, 0.1, 0.3, 1.0), rng)
-    with_service = rng.random() < 0.4
-    topics: dict[str, Topic] = {}
+    style, topics = SchemaStyle(rng, len(domains) > 1), {}
     for domain in domains:
-        service = one_of(domain.descriptions, rng) if with_service and domain.descriptions else ""
         size = rng.randint(4, 9) if len(domains) == 1 else rng.randint(3, 5)
-        for entry in rng.sample(domain.slots, min(size, len(domain.slots))):
-            name = (joint or "_").join(words_of(one_of(entry.names, rng)))
-            if not joint and name.count("_") == 1:
-                name = name.replace("_", "")
-            name = f"{domain.name}-{name}" if prefixed else name
-            described = entry.descriptions and rng.random() >= undescribed
-            slot = Slot(name, _description(entry, rng) if described else "", service=service)
-            topics.setdefault(name, _invented_topic(entry, domain, slot, rng))
+        entries = rng.sample(domain.slots, min(size, len(domain.slots)))
+        topics |= {topic.name: topic for topic in style.topics(domain, entries)}
     return rng.sample(list(topics.values()), len(topics))
 
 

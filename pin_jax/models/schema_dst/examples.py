@@ -14,6 +14,7 @@ from ml_collections import FrozenConfigDict
 
 from pin_jax.data.augmentation.edits import edited, swapped
 from pin_jax.data.augmentation.simulation import simulated, simulated_over
+from pin_jax.data.augmentation.sketching import sketched, sketches_for
 from pin_jax.data.batching.plan import Bucket, Capacity, Examples, Plan
 from pin_jax.data.dialogue import DONTCARE, Dialogue, filled
 from pin_jax.data.schema import Schema
@@ -63,6 +64,10 @@ class Mixture:
             for _ in some(config.simulated)
         )
         made += (simulated(rng) for _ in some(config.invented))
+        if sketches := sketches_for(self._schema) if config.sketched else ():
+            # Each is used as often as any other.
+            drawn = itertools.cycle(rng.sample(sketches, len(sketches)))
+            made += (sketched(next(drawn), self._schema, values, rng) for _ in some(config.sketched))
         return real, made
 
 

@@ -47,12 +47,13 @@ class SchemaDst(Model):
         "edited": 0.4,
         "simulated": 0.2,
         "invented": 0.2,
+        "sketched": 0.0,
         "other_dialogues": 0,
         "readiness": 1.0,
     }
     ranges: ClassVar = {
         **dict.fromkeys(("trained_layers", "slot_layers", "readiness"), POSITIVE),
-        **dict.fromkeys(("edited", "simulated", "invented", "other_dialogues"), NOT_NEGATIVE),
+        **dict.fromkeys(("edited", "simulated", "invented", "sketched", "other_dialogues"), NOT_NEGATIVE),
         **dict.fromkeys(("dropout", "piece_dropout"), DROPOUT),
         "slot_size": Range(lambda size: size > 0 and size % HEADS == 0, f"a multiple of {HEADS}"),
         "value_swap": SHARE,

@@ -31,9 +31,10 @@ def fit_spelling(dialogues: Sequence[Dialogue]) -> dict[str, Any]:
     lower_case, drops_capitals = True, False
     for dialogue in dialogues:
         values = {value for turn in dialogue.turns for value in filled(turn.state or {}).values()}
-        text = " ".join(turn.user for turn in dialogue.turns)
+        text = "".join(filter(str.isalnum, "".join(turn.user for turn in dialogue.turns)))
         lower_case &= all(value == value.lower() for value in values)
-        drops_capitals |= dialogue.multiwoz or any(v in text.lower() and v not in text for v in values)
+        said = (each for each in map(letters, values) if each in text.lower())
+        drops_capitals |= dialogue.multiwoz or any(each not in text for each in said)
         names.update(values - {DONTCARE} if dialogue.multiwoz else ())
     # Of the labels that share their letters, the commonest comes last and wins.
     ranked = sorted((name for name in names if not any(map(str.isdigit, name))), key=lambda n: (names[n], n))

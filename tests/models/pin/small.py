@@ -34,6 +34,13 @@ def small_model(platform="cpu", **settings):
     return Pin(config.model, Pin.fit_assets(config.model, corpus()), platform), config
 
 
+def lively_model(**settings):
+    """Its values are a bare list, so what `lively_params` decode is given even if it was never said."""
+    model, config = small_model(**settings)
+    assets = model.assets()
+    return Pin(config.model, assets | {"values": list(filter(None, assets["values"]))}, "cpu"), config
+
+
 def lively_params(model):
     """Weights so large that outputs depend strongly on the text. They favour opening gates and copying."""
     rng = np.random.default_rng(0)

@@ -25,7 +25,7 @@ CHANGED = [
 
 
 @pytest.mark.parametrize(
-    ("example", "changed"), zip(EXAMPLES, CHANGED, strict=True), ids=["layer", "score", "cell"]
+    ("example", "changed"), list(zip(EXAMPLES, CHANGED, strict=True)), ids=["layer", "score", "cell"]
 )
 def test_an_example_works_in_the_commands(example, changed, tmp_path, monkeypatch, capsys):
     assert len(example.splitlines()) < 30

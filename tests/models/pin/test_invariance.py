@@ -7,12 +7,12 @@ import pytest
 from pin_jax.data.dialogue import Dialogue, Turn
 from pin_jax.evaluation.predictor import Predictor
 from pin_jax.evaluation.scores import score
-from tests.models.pin.small import EXTENSIONS, corpus, lively_params, mesh_of, small_model
+from tests.models.pin.small import EXTENSIONS, corpus, lively_model, lively_params, mesh_of
 
 
 @pytest.fixture(scope="module")
 def predict():
-    model, _ = small_model(**EXTENSIONS)
+    model, _ = lively_model(**EXTENSIONS)
     params, predictors = lively_params(model), {}
 
     def run(dialogues, devices=1):

@@ -12,7 +12,15 @@ from pin_jax.models.pin.kernels import choose_kernels
 from pin_jax.models.pin.kernels.base import Room
 from pin_jax.training.feed import Feed
 from pin_jax.training.step import make_gradient
-from tests.models.pin.small import EXTENSIONS, close, corpus, lively_params, mesh_of, small_model
+from tests.models.pin.small import (
+    EXTENSIONS,
+    close,
+    corpus,
+    lively_model,
+    lively_params,
+    mesh_of,
+    small_model,
+)
 
 
 def test_both_kinds_give_one_loss_and_gradient():
@@ -31,7 +39,7 @@ def test_both_kinds_give_one_loss_and_gradient():
 
 
 def test_the_same_weights_predict_alike_under_both_kinds():
-    models = [small_model(kernels=kernels, **EXTENSIONS)[0] for kernels in ("plain", "packed")]
+    models = [lively_model(kernels=kernels, **EXTENSIONS)[0] for kernels in ("plain", "packed")]
     params, dialogues = lively_params(models[0]), corpus().splits["dev"]
     plain, packed = (Predictor(model, mesh_of(1)).predict(params, dialogues) for model in models)
     assert plain == packed

@@ -31,7 +31,7 @@ def test_labels_point_at_what_was_said():
     labels = dict(zip(SCHEMA, labels_of(passages, table_of(SCHEMA))[0], strict=True))
 
     def phrases(row):
-        spans = zip(*(row[columns] for columns in COLUMNS_OF_SPANS.values()), strict=True)
+        spans = zip(*(row[columns].tolist() for columns in COLUMNS_OF_SPANS.values()), strict=True)
         return [passage.phrase(first, last) for first, last in spans if first >= 0]
 
     said = {slot.name: phrases(row) for slot, row in labels.items() if phrases(row)}
