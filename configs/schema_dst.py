@@ -12,14 +12,20 @@ _FROM_ENCODER = {
     "train.batch_size": 4,
     "train.warmup": 0.04,
 }
+_BUNDLED = _FROM_ENCODER | {"train.learning_rate": 1.5e-3, "train.pretrained_rate": 0.17}
 _RECIPES = {
     "scratch": _FROM_ENCODER,
     "multilingual": _FROM_ENCODER
     | {"model.encoder": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"}
     # The made-up dialogues are English.
     | {"model.edited": 0.0, "model.simulated": 0.0, "model.invented": 0.0},
-    "bundled": _FROM_ENCODER
-    | {"model.edited": 0.3, "model.simulated": 0.55, "model.invented": 0.6, "model.other_dialogues": 5000},
+    # The bundled model's two stages. The second starts from the first, which `train.init_from` must name.
+    "first": _BUNDLED
+    | {"train.epochs": 1, "train.schedule": "plateau", "train.warmup": 0.036, "model.other_dialogues": 5000}
+    | {"model.edited": 0.3, "model.simulated": 0.55, "model.invented": 0.6},
+    "second": _BUNDLED
+    | {"seed": 1, "train.epochs": 3, "train.warmup": 0.01, "model.other_dialogues": 1500}
+    | {"model.edited": 0.07, "model.simulated": 0.05, "model.invented": 0.09, "model.sketched": 0.5},
 }
 
 

@@ -35,11 +35,12 @@ MOST_BYTES = 12e9
 
 # Every layer of a transformer is the same program, so two layers show what twelve would.
 _SMALL_ENCODER = "model.encoder=google/bert_uncased_L-2_H-128_A-2"
+_SMALL_HEAD = ["model.trained_layers=1", "model.slot_layers=1"]
 _NO_MADE_UP_DIALOGUES = [f"model.{kind}=0" for kind in ("edited", "simulated", "invented")]
 RECIPES = {
     "pin": ("pin_large_batch", []),
     "bert_dst": ("bert_dst", [_SMALL_ENCODER]),
-    "schema_dst": ("schema_dst:scratch", [_SMALL_ENCODER, "model.trained_layers=1", *_NO_MADE_UP_DIALOGUES]),
+    "schema_dst": ("schema_dst:scratch", [_SMALL_ENCODER, *_SMALL_HEAD, *_NO_MADE_UP_DIALOGUES]),
 }
 _FEW_DIALOGUES = 64
 _LONGEST_UTTERANCE = 50
@@ -73,14 +74,14 @@ def _compiled(label: str, function: Any, *arguments: Any) -> Step:
 
 
 def _training(
-    model: Model, params: Params, config: ConfigDict, corpus: Corpus, mesh: Mesh, every_shape: bool
+    model: Model, params: Params, config: ConfigDict, corpus: Corpus, mesh: Mesh, with_largest: bool
 ) -> Iterator[Step]:
-    """The step of the median batch, and then any others."""
+    """The step of the median batch, and then that of the largest."""
     feed = Feed(model, corpus.splits["train"], config, mesh, params)
     epoch, step = feed.plan.epoch(0), make_train_step(model, config, feed.steps_per_epoch, mesh)
     state = _placed(jax.eval_shape(lambda: initial_state(model, config, mesh)), mesh)
     ranked = sorted(epoch.buckets, key=lambda bucket: bucket.capacity.longest)
-    for bucket in dict.fromkeys([ranked[len(ranked) // 2], *(ranked if every_shape else [])]):
+    for bucket in dict.fromkeys([ranked[len(ranked) // 2], *(ranked[-1:] if with_largest else [])]):
         blocks, counts = pack_batch(epoch, epoch.buckets.index(bucket), mesh.size, range(mesh.size))
         label = f"  {ranked.count(bucket)} of {len(ranked)} batches, as {bucket.microbatches} x "
         label += f"{bucket.capacity.examples} examples of {bucket.capacity.longest}"

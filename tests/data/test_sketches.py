@@ -11,13 +11,11 @@ from pin_jax.data.augmentation.sketching import sketched, sketches_for, sketches
 from pin_jax.data.augmentation.topics import CANONICAL
 from pin_jax.data.dialogue import DONTCARE
 from pin_jax.data.schema import Slot
-from pin_jax.data.text.multiwoz_labels import SLOTS
 from pin_jax.data.text.typed import readings
-from pin_jax.models.schema_dst.schemas import _multiwoz_slot
+from pin_jax.models.schema_dst.schemas import MULTIWOZ_SCHEMA as MULTIWOZ
 from pin_jax.models.schema_dst.tables import table_of
 
 FILES = sorted((files("pin_jax.data.augmentation") / "sketches").iterdir(), key=str)
-MULTIWOZ = tuple(map(_multiwoz_slot, SLOTS))
 
 
 def is_said(slot, label, text):

@@ -16,6 +16,7 @@ from pin_jax.data.schema import Schema
 
 _SHORTEST = 4
 """A shorter label, such as a number or a yes, also stands in the text where it is not this value."""
+_MORNING = re.compile(r"(?<![\w:])0(?=[6-9]:[0-5][0-9]\b)")
 
 
 def _last_change(turns: Sequence[Turn]) -> tuple[list[str], bool]:
@@ -155,6 +156,16 @@ def swapped(dialogue: Dialogue, schema: Schema, values: Values, rng: Random, rat
         )
 
     return replace(dialogue, turns=tuple(map(in_turn, dialogue.turns)), record=None)
+
+
+def without_leading_zeros(dialogue: Dialogue) -> Dialogue:
+    """The dialogue with `08:45` typed as `8:45`, for which only its context then rules out the evening."""
+
+    def typed(text: str) -> str:
+        return _MORNING.sub("", text)
+
+    turns = (replace(turn, user=typed(turn.user), system=typed(turn.system)) for turn in dialogue.turns)
+    return replace(dialogue, turns=tuple(turns), record=None)
 
 
 def _cased_like(old: str, new: str) -> str:

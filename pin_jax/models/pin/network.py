@@ -78,7 +78,8 @@ class Network(nn.Module):
         source, inputs = self.decoder.source(memory), self.decoder.slot_inputs(slot_key)
         dialogues, turns, _ = block["gates"].shape
         state = self.decoder.empty_gate_state(dialogues)
-        output, gate_logits, _ = self.decoder.first_step(source, inputs, jnp.arange(turns), state)
+        first_step = self.settings.kernels.sparing_memory(self.decoder.first_step)
+        output, gate_logits, _ = first_step(source, inputs, jnp.arange(turns), state)
         targets = Targets(block["targets"], block["target_lengths"], block["value_room"])
         forced = None if forcing == 1 else jax.random.bernoulli(coin_key, forcing)
         total, each = likelihood(self.decoder, self.embeddings[0], source, inputs, output, targets, forced)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pin_jax.data.dialogue import DONTCARE, State
+from pin_jax.data.dialogue import DONTCARE, State, domain_and_name
 from pin_jax.data.schema import Slot
 from pin_jax.models.interface import Block
 from pin_jax.models.schema_dst.head import ANY, CLEAR, CLOSED, COPY, KEEP, LISTED, SPAN
@@ -44,7 +44,10 @@ class Decoder:
         self.is_closed = table.sorts == CLOSED
         self._spellings = [spellings.get(slot, Spelling()) for slot in table.schema]
 
-    def _spans(self, index: int, outputs: Block, passages: Sequence[Passage]) -> Iterator[tuple[str, float]]:
+    def _spans(
+        self, index: int, outputs: Block, passages: Sequence[Passage]
+    ) -> Iterator[tuple[str, str, float]]:
+        """Each likely phrase, a value that it stands for, and the probability of both."""
         offsets, phrases = [0, *itertools.accumulate(map(len, passages))], []
         pairs = itertools.product(_likeliest(outputs["starts"][index]), _likeliest(outputs["ends"][index]))
         for (first, starts), (last, ends) in pairs:
@@ -56,12 +59,14 @@ class Decoder:
         # Two mentions of a value waste half of the probability on a start in one and an end in the other.
         total, kind = max(sum(share for _, share in phrases), 0.5), self._table.schema[index].type
         afternoon = 0.5 + 0.5 * float(np.tanh(outputs["afternoon"][index] / 2))
+        heard = [text for passage in passages for text in (passage.turn.system, passage.turn.user)]
         for phrase, share in phrases:
-            meanings = (self._spellings[index](phrase),) if kind == "text" else likely_readings(kind, phrase)
+            is_text = kind == "text"
+            meanings = (self._spellings[index](phrase, heard),) if is_text else likely_readings(kind, phrase)
             for value, part in zip(
                 meanings, (1 - afternoon, afternoon) if meanings[1:] else (1,), strict=False
             ):
-                yield value, part * share / total
+                yield phrase.lower(), value, part * share / total
 
     def _copies(self, index: int, outputs: Block, state: State) -> Iterator[tuple[str, float]]:
         schema = self._table.schema
@@ -71,11 +76,16 @@ class Decoder:
                 yield from ((each, share) for each in allowed if each.lower() == value.lower())
 
     def _candidates(
-        self, index: int, operations: list[float], outputs: Block, passages: Sequence[Passage], state: State
+        self,
+        index: int,
+        operations: list[float],
+        outputs: Block,
+        spans: list[tuple[str, float]],
+        state: State,
     ) -> Counter[str]:
         """The probability of each value, where "" empties the slot."""
         ways = {
-            SPAN: lambda: self._spans(index, outputs, passages),
+            SPAN: lambda: spans,
             LISTED: lambda: ((self._table.values[v], p) for v, p in _likeliest(outputs["listed"][index])),
             COPY: lambda: self._copies(index, outputs, state),
         }
@@ -87,17 +97,25 @@ class Decoder:
         return candidates
 
     def __call__(self, belief: Belief, outputs: Block, passages: Sequence[Passage]) -> Belief:
-        """`outputs` have a row for each slot, and their tokens are those of `passages`."""
-        operations = np.exp(outputs["operations"])
-        state, confidence = dict(belief.state), dict(belief.confidence)
-        for index in np.flatnonzero(
-            (1 - operations[:, KEEP]) * self._readiness > operations[:, KEEP]
-        ).tolist():
+        """`outputs` have a row for each slot, and their tokens are those of `passages`.
+
+        A phrase that the user says once fills one slot of a domain, the one that is surest to change.
+        """
+        operations, said = np.exp(outputs["operations"]), passages[-1].turn.user.lower()
+        state, confidence, keep = dict(belief.state), dict(belief.confidence), operations[:, KEEP]
+        taken: set[tuple[str, str]] = set()
+        for index in sorted(np.flatnonzero((1 - keep) * self._readiness > keep).tolist(), key=keep.item):
             name, shares = self._table.schema[index].name, operations[index].tolist()
-            candidates = self._candidates(index, shares, outputs, passages, belief.state)
+            domain, _ = domain_and_name(name)
+            found = self._spans(index, outputs, passages) if shares[SPAN] > _NEGLIGIBLE else ()
+            spans = [span for span in found if (domain, span[0]) not in taken]
+            candidates = self._candidates(index, shares, outputs, [span[1:] for span in spans], belief.state)
             staying = shares[KEEP] + candidates.pop(state.get(name, ""), 0)
             ((value, probability),) = candidates.most_common(1)
             if probability * (1 if name in state else self._readiness) > staying:
                 state[name], confidence[name] = value, min(probability, 1.0)
+                taken |= {
+                    (domain, phrase) for phrase, its, _ in spans if its == value and said.count(phrase) == 1
+                }
         state = {name: value for name, value in sorted(state.items()) if value}
         return Belief(state, {name: confidence[name] for name in state})

@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 from ml_collections import FrozenConfigDict
 
-from pin_jax.data.augmentation.edits import edited, swapped
+from pin_jax.data.augmentation.edits import edited, swapped, without_leading_zeros
 from pin_jax.data.augmentation.simulation import simulated, simulated_over
 from pin_jax.data.augmentation.sketching import sketched, sketches_for
 from pin_jax.data.batching.plan import Bucket, Capacity, Examples, Plan
@@ -54,6 +54,7 @@ class Mixture:
         real *= max(1, _LEAST_DIALOGUES // len(real))
         if config.value_swap:
             real = [swapped(d, d.schema or (), values, rng, config.value_swap) for d in real]
+            real = [without_leading_zeros(d) if d.multiwoz and rng.random() < 0.5 else d for d in real]
 
         def some(share: float) -> range:
             return range(round(share * len(real)))

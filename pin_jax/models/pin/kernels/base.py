@@ -96,6 +96,10 @@ class Kernels(ABC):
     static_loops: ClassVar[bool]
     """Whether training must do without loops and branches that depend on the data."""
 
+    def sparing_memory(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """The same function. Where batches are large, the backward pass computes its arrays again."""
+        return function
+
     def matmul(self, spec: str, a: Array, b: Array) -> Array:
         return matmul(spec, a, b, self.dtype)
 

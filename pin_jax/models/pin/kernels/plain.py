@@ -1,6 +1,7 @@
 """Padded sequences, scans of static length and an ordinary softmax: for accelerators, and as a reference."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -22,7 +23,7 @@ from pin_jax.models.pin.kernels.base import (
 )
 from pin_jax.models.pin.kernels.indexing import NOWHERE
 
-_Inputs = Float[Array, "word speaker direction sequence hidden"]
+_Inputs = Float[Array, "word speaker sequence hidden"]
 _Live = Bool[Array, "word speaker direction sequence 1"]
 _Scanned = Float[Array, "word speaker direction sequence state"]
 
@@ -32,6 +33,9 @@ class Plain(Kernels):
 
     static_loops = True
 
+    def sparing_memory(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        return jax.checkpoint(function)
+
     def places(self, starts: Lengths, lengths: Lengths, room: Room) -> Int[Array, "speaker place"]:
         position = jnp.arange(room.longest)[:, None]
         places = jnp.where(position < lengths[:, None], starts[:, None] + position, NOWHERE)
@@ -40,15 +44,14 @@ class Plain(Kernels):
     def layer(self, cell: Cell, weights: Recurrent, room: Room, table: Table | None = None) -> Layer:
         speakers, directions, _, hidden = weights.state.weight.shape
 
-        def by_direction(x: Array) -> Array:
-            x = x.reshape(speakers, room.longest, room.sequences, -1).swapaxes(0, 1)
-            return jnp.stack([x, x[::-1]][:directions], axis=2)
+        def by_word(x: Array) -> Array:
+            return x.reshape(speakers, room.longest, room.sequences, -1).swapaxes(0, 1)
 
         def run(_: None, inputs: Array, lengths: Lengths, initial: States) -> tuple[Words, States, None]:
             if table is not None:
                 inputs = jax.vmap(lambda vectors, rows: vectors[rows])(table.vectors, inputs)
-            live = self.places(jnp.zeros_like(lengths), lengths, room) < NOWHERE
-            states = scan_words(self, cell, weights, by_direction(inputs), by_direction(live), initial)
+            live = by_word(self.places(jnp.zeros_like(lengths), lengths, room) < NOWHERE)
+            states = scan_words(self, cell, weights, by_word(inputs), _by_direction(live, weights), initial)
             outputs = states[:, :, 0, :, :hidden]
             if directions == 2:
                 outputs += states[::-1, :, 1, :, :hidden]
@@ -69,6 +72,11 @@ class Plain(Kernels):
         generated = (softmax * jax.nn.one_hot(targets, len(embeddings))).sum(1)
         terms = jnp.where(jnp.arange(len(targets)) < count, log_probability(generated, further), 0)
         return terms.sum(), lax.stop_gradient(terms)
+
+
+def _by_direction(x: Array, weights: Recurrent) -> Array:
+    """The second direction, if the layer has one, takes the words from the last back."""
+    return jnp.stack([x, x[::-1]][: weights.state.weight.shape[1]], axis=2)
 
 
 def _affine(kernels: Kernels, linear: Linear, x: Array) -> Array:
@@ -94,18 +102,16 @@ def scan_words(
         return state, state
 
     unroll = math.gcd(kernels.sizes.unroll, len(inputs))
-    return lax.scan(word, initial, (live, _affine(kernels, weights.input, inputs)), unroll=unroll)[1]
+    from_input = _affine(kernels, weights.input, _by_direction(inputs, weights))
+    return lax.scan(word, initial, (live, from_input), unroll=unroll)[1]
 
 
 def _scan_forward(kernels: Kernels, cell: Cell, *arguments: Any) -> tuple[_Scanned, Any]:
     weights, inputs, live, initial = arguments
     states = scan_words(kernels, cell, *arguments)
-    return states, (
-        weights,
-        inputs.astype(kernels.dtype),
-        live,
-        jnp.concatenate([initial[None], states[:-1]]),
-    )
+    before = jnp.concatenate([initial[None], states[:-1]])
+    # These two are a step's largest arrays, and products take them at this precision in any case.
+    return states, (weights, inputs.astype(kernels.dtype), live, before.astype(kernels.dtype))
 
 
 def _scan_backward(kernels: Kernels, cell: Cell, saved: Any, d_states: _Scanned) -> tuple[Any, ...]:
@@ -114,10 +120,11 @@ def _scan_backward(kernels: Kernels, cell: Cell, saved: Any, d_states: _Scanned)
     JAX's own rule would add to the weights' gradient at every word, and keep every gate until then.
     """
     weights, inputs, live, before = saved
-    recurrent = weights.state.weight.astype(kernels.dtype)
+    recurrent, before = weights.state.weight.astype(kernels.dtype), before.astype(jnp.float32)
 
     def maps(weights: Recurrent, inputs: _Inputs) -> tuple[Array, Array]:
-        return _affine(kernels, weights.input, inputs), _affine(kernels, weights.state, before)
+        from_input = _affine(kernels, weights.input, _by_direction(inputs, weights))
+        return from_input, _affine(kernels, weights.state, before)
 
     def word(d_later: States, given: tuple[Array, ...]) -> tuple[States, States]:
         d_state, live, from_input, from_state, state = given
