@@ -11,6 +11,7 @@ _TENS = "twenty,thirty,forty,fifty,sixty,seventy,eighty,ninety"
 _WORDS = dict(enumerate(_UNITS.split(","))) | dict(zip(range(20, 100, 10), _TENS.split(","), strict=True))
 _IDIOMS = {2: "a couple", 6: "half a dozen", 12: "a dozen", 24: "two dozen", 100: "a hundred"}
 _LONGER_ABBREVIATIONS = {"tuesday": "tues", "wednesday": "weds", "thursday": "thurs"}
+_YEARS = range(1500, 2100)
 _OFFSETS = {5: "five", 10: "ten", 15: "quarter", 20: "twenty", 25: "twenty five", 30: "half"}
 _HOUR_WEIGHTS = (1, 1, 1, 1, 1, 2, 3, 6, 9, 12, 12, 12, 12, 12, 12, 12, 12, 12, 14, 14, 12, 7, 3, 2)
 
@@ -26,7 +27,7 @@ def _integer(value: str, rng: random.Random) -> str:
         return _IDIOMS[number]
     if 0 <= number < 100 and rng.random() < (0.45 if number <= 12 else 0.15):
         return _spelled(number, rng.choice(" -"))
-    return f"{number:,}" if rng.random() < 0.4 else value
+    return f"{number:,}" if rng.random() < 0.4 and number not in _YEARS else value
 
 
 def _weekday(value: str, rng: random.Random) -> str:

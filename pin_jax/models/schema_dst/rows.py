@@ -42,9 +42,9 @@ class Room(NamedTuple):
         return View(self.tokens, min(self.turns, self.cells // len(table.schema)))
 
 
-USUAL_ROOM = Room(16 * REACH, 32, 480, 64, 96)
+USUAL_ROOM = Room(16 * REACH, 32, 480, 96, 128)
 """That of training, and of predicting all but long dialogues."""
-WIDEST_ROOM = Room(64 * REACH, 64, 1920, 64, 96)
+WIDEST_ROOM = Room(64 * REACH, 64, 1920, 96, 128)
 
 
 def widest_view(table: Table) -> View:
