@@ -10,6 +10,8 @@ from pin_jax import Dialogue, Tracker, read_dialogues, score
 from pin_jax.data.dialogue import Turn
 from pin_jax.storage.stored_model import BUNDLED
 
+pytestmark = pytest.mark.usefixtures("optimised")
+
 # Model-labelled. None of these names is a value in MultiWOZ's training split.
 NEW_NAMES = [
     (

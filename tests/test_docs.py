@@ -45,6 +45,7 @@ def shrunk(arguments):
     """The same training, for seconds instead of hours."""
     config = load_config(arguments[1].removeprefix("--config="), ["--config.data.path=any"])
     size = "model.hidden_size=8" if config.model.name == "pin" else f"model.encoder={encoder()}"
+    arguments = [argument.replace("--seeds=0,1", "--seeds=0") for argument in arguments]
     return [*arguments, *(f"--config.{setting}" for setting in (size, "train.epochs=1", "train.shapes=1"))]
 
 

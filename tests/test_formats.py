@@ -19,7 +19,9 @@ def test_the_present_format_has_its_models():
     assert (STORED / f"format-{FORMAT}").is_dir()
 
 
-@pytest.mark.parametrize("name", ["format-1/pin", "format-1/pin-run", "format-1/bert-dst"])
+@pytest.mark.parametrize(
+    "name", sorted(f"{file.parent.name}/{file.stem}" for file in STORED.glob("format-*/*.json"))
+)
 def test_a_stored_model_answers_as_it_did(name):
     conversation = Tracker.load(STORED / name).start()
     for turn in json.loads((STORED / f"{name}.json").read_text()):
@@ -27,8 +29,9 @@ def test_a_stored_model_answers_as_it_did(name):
         assert conversation.confidence == pytest.approx(turn["confidence"], abs=1e-3)
 
 
-def test_a_stopped_run_carries_on(tmp_path):
-    folder = shutil.copytree(STORED / "format-1/pin-run", tmp_path / "run")
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_a_stopped_run_carries_on(version, tmp_path):
+    folder = shutil.copytree(STORED / f"format-{version}/pin-run", tmp_path / "run")
     stored, stopped_at = ModelMetadata.read(locate(folder)).config, runs.progress(folder).step
     overrides = [f"--config.{key}={stored[key]}" for key in ("model.hidden_size", "train.epochs")]
     overrides.append(f"--config.data.path={STORED / 'format-1/corpus.jsonl'}")

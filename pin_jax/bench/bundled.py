@@ -13,7 +13,7 @@ from pathlib import Path
 import jax
 
 from pin_jax.bench.sample import dialogues_of
-from pin_jax.bench.trials import _trial, bench_mesh
+from pin_jax.bench.trials import bench_mesh, trial_of
 from pin_jax.bench.work import LATE_TURN, Sample, Trial
 from pin_jax.data.corpus import stream_dialogues
 from pin_jax.data.dialogue import Turn
@@ -44,7 +44,7 @@ def predict(sample: Sample, size: int, name: str) -> Trial:
         seconds = timeit.timeit(lambda: predictor.predict(stored.params, dialogues), number=1)
         return {"turns/s in memory": turns / seconds}
 
-    return _trial(mesh, run, "float32")._replace(facts=facts)
+    return trial_of(mesh, run, "float32")._replace(facts=facts)
 
 
 def _answer(before: Stream, turn: Turn, normalised: bool) -> object:
@@ -75,6 +75,6 @@ def one_turn(sample: Sample, size: int, name: str) -> Trial:
     def milliseconds(number: int) -> float:
         return 1000 * statistics.median(timeit.repeat(lambda: run(number), number=1)) / _CONVERSATIONS
 
-    return _trial(mesh, run, "float32")._replace(
+    return trial_of(mesh, run, "float32")._replace(
         facts=lambda: {f"ms at turn {number}": milliseconds(number) for number in _TURNS}
     )

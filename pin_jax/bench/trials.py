@@ -1,12 +1,9 @@
 """pin_jax's side of each row, through the code that the commands use."""
 
 import copy
-import json
-import tempfile
 import time
 from collections.abc import Callable
 from functools import cache, partial
-from pathlib import Path
 from typing import cast
 
 import jax
@@ -22,10 +19,7 @@ from pin_jax.bench.work import Decoded, Sample, Trial
 from pin_jax.config import batch_for_devices
 from pin_jax.data.batching.pipeline import pack_batch
 from pin_jax.data.batching.plan import Capacity, Epoch
-from pin_jax.data.corpus import stream_dialogues
 from pin_jax.data.dialogue import Dialogue
-from pin_jax.data.readers.own import as_record
-from pin_jax.evaluation.prediction_files import write_predictions
 from pin_jax.evaluation.predictor import Predictor
 from pin_jax.models.interface import Block, Model, Params
 from pin_jax.models.matmul import matmul
@@ -36,7 +30,6 @@ from pin_jax.models.pin.network import Network
 from pin_jax.models.pin.streaming import Streaming
 from pin_jax.runtime import startup
 from pin_jax.runtime.mesh import make_mesh, replicate
-from pin_jax.storage.stored_model import load_model
 from pin_jax.training.feed import Feed
 from pin_jax.training.step import initial_state, make_train_step
 
@@ -68,7 +61,7 @@ def _matrix_rate(mesh: Mesh, dtype: str) -> float:
     return 2 * size**3 * repeats * mesh.size / min(seconds() for _ in range(3))
 
 
-def _trial(mesh: Mesh, run: Callable[[], int], precision: str) -> Trial:
+def trial_of(mesh: Mesh, run: Callable[[], int], precision: str) -> Trial:
     device = mesh.devices.flat[0]
     return Trial(
         warm_up=run,
@@ -93,21 +86,7 @@ def training_trial(model: Model, config: ConfigDict, mesh: Mesh, feed: Feed, epo
             raise FloatingPointError("the timed step's gradient is not finite")
         return int(epoch.examples.counts[np.concatenate(epoch.batches), 0].sum())
 
-    return _trial(mesh, run, model.dtype)
-
-
-def train(sample: Sample, size: int, preset: str) -> Trial:
-    """The shapes are those that training fits to the whole corpus, with the padding that they bring."""
-    model, config = model_for(sample, preset)
-    config.train.batch_size = size
-    mesh = bench_mesh(sample.device, config)
-    feed = Feed(model, sample.corpus.splits["train"], config, mesh)
-    examples = feed.plan.epoch(0).examples
-    members = np.array(sample.members)
-    members = members[np.argsort(-examples.longest[members, 1])]
-    chunks = np.split(members, range(size, len(members), size))
-    epoch = Epoch(examples, chunks, [feed.plan.bucket_for(examples, chunk) for chunk in chunks])
-    return training_trial(model, config, mesh, feed, epoch)
+    return trial_of(mesh, run, model.dtype)
 
 
 class _ForcedNetwork(Network):
@@ -167,7 +146,7 @@ def evaluate(sample: Sample, size: int) -> Trial:
     def run() -> int:
         return sum(map(len, predictor.run(params, Forced())))
 
-    return _trial(mesh, run, model.dtype)._replace(decoded=lambda: decoded)
+    return trial_of(mesh, run, model.dtype)._replace(decoded=lambda: decoded)
 
 
 def one_turn(sample: Sample, size: int, number: str) -> Trial:
@@ -185,28 +164,7 @@ def one_turn(sample: Sample, size: int, number: str) -> Trial:
         return lambda: copy.copy(before).update(turns[-1], dialogue.normalised)
 
     answers = cache(lambda: list(map(answer, dialogues_of(sample))))
-    return _trial(mesh, lambda: len([each() for each in answers()]), "float32")
-
-
-def bundled(sample: Sample, size: int, source: str) -> Trial:
-    """The bundled model on `size` dialogues: in `memory` as `evaluate` has them, or from `file` to file."""
-    mesh, stored = bench_mesh(sample.device), load_model()
-    predictor, dialogues = Predictor(stored.model, mesh), sample.corpus.splits["train"][:size]
-
-    def in_memory() -> int:
-        return sum(map(len, predictor.predict(stored.params, dialogues)))
-
-    if source == "memory":
-        return _trial(mesh, in_memory, "float32")
-    folder = tempfile.TemporaryDirectory()
-    Path(folder.name, "in").write_text("".join(f"{json.dumps(as_record(each))}\n" for each in dialogues))
-
-    def through_files() -> int:
-        predictions = predictor.stream(stored.params, stream_dialogues(f"{folder.name}/in"))
-        write_predictions(predictions, f"{folder.name}/out", "jsonl", stored.model.slots)
-        return sum(len(dialogue.turns) for dialogue in dialogues)
-
-    return _trial(mesh, through_files, "float32")
+    return trial_of(mesh, lambda: len([each() for each in answers()]), "float32")
 
 
 def pipeline(sample: Sample, size: int) -> Trial:

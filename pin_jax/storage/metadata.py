@@ -12,7 +12,7 @@ from pin_jax.errors import UserError
 from pin_jax.runtime.folders import reported, write_whole
 from pin_jax.storage.staging import current
 
-FORMAT = 1
+FORMAT = 2
 """The version of stored folders and checkpoints. It rises when an older release would misread them."""
 CONFIG_FILE = "config.json"
 ASSETS_FILE = "assets.json"
@@ -65,6 +65,6 @@ class ModelMetadata:
     def write(self, folder: epath.Path) -> None:
         """The config goes last, since it marks the folder as complete."""
         stored = {"format": FORMAT, "fingerprint": self.fingerprint, "config": self.config.to_dict()}
-        write_whole(folder / ASSETS_FILE, json.dumps(self.assets).encode())
-        write_whole(folder / TRAINED_ON_FILE, json.dumps(sorted(self.trained_on)).encode())
+        for name, content in ((ASSETS_FILE, self.assets), (TRAINED_ON_FILE, sorted(self.trained_on))):
+            write_whole(folder / name, json.dumps(content, separators=(",", ":")).encode())
         write_whole(folder / CONFIG_FILE, f"{json.dumps(stored, indent=2)}\n".encode())
