@@ -15,6 +15,7 @@ from pin_jax.evaluation.spellings import is_multiwoz_spelling, is_schema_spellin
 
 RULES = ("exact", "trade", "sgd")
 MULTIWOZ_SLOTS = frozenset(multiwoz_labels.SLOTS)
+_NAMES = ("-name", "-departure", "-destination")
 
 _SGD_TRAINING_SERVICES = (
     "banks_1 buses_1 buses_2 calendar_1 events_1 events_2 flights_1 flights_2 homes_1 hotels_1 hotels_2 "
@@ -78,8 +79,15 @@ def _described(dialogue: Dialogue, slot: str) -> Slot:
     return next((each for each in dialogue.schema or () if each.name == slot), Slot(slot))
 
 
+def _one_word(name: str) -> str:
+    return name.replace("guest house", "guesthouse")
+
+
 def _credit(dialogue: Dialogue, slot: str, value: str, labels: Sequence[str], rules: str) -> float:
     if tidy(value) in map(tidy, labels):
+        return 1.0
+    # TRADE's preparation splits this word in types but not in names, and other copies split it in both.
+    if dialogue.multiwoz and slot.endswith(_NAMES) and _one_word(value) in map(_one_word, labels):
         return 1.0
     described = _described(dialogue, slot)
     # The published corpora's labels are prepared already, and their scores rest on plain equality.

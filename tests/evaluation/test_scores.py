@@ -212,3 +212,10 @@ def test_agrees_with_the_definitions(pairs):
 def test_a_published_run(shared, rules, right):
     scores = score_file(str(shared / "data/predictions/trade-mlcsg-multiwoz20-test.json.gz"), rules)
     assert (scores.turns, scores.joint_accuracy) == (7368, right / 7368)
+
+
+@pytest.mark.parametrize("rules", ["exact", "trade"])
+def test_guesthouse_in_a_name_matches_as_one_word_or_two(rules):
+    dialogue = Dialogue((Turn("hi", state={"hotel-name": "arbury lodge guesthouse"}),), multiwoz=True)
+    names = "arbury lodge guest house", "arbury lodge guesthouse", "arbury guest house"
+    assert [score([dialogue], [[{"hotel-name": name}]], rules).joint_accuracy for name in names] == [1, 1, 0]

@@ -16,7 +16,7 @@ from pin_jax.models.schema_dst.reader import Memory, unused
 from pin_jax.models.schema_dst.rows import Room, Stretch, pack, widest_view
 from pin_jax.models.schema_dst.tables import Table, TextVectors
 
-_WIDTHS = (64, LONGEST_PASSAGE)
+_WIDTHS = (40, 64, LONGEST_PASSAGE)
 _FIRST_VIEW = View(768, 20)
 """A conversation moves to the widest view, and another compiled shape, when it outgrows this one."""
 
