@@ -79,3 +79,11 @@ def test_a_bad_file_is_explained(line, message, tmp_path):
 def test_an_unknown_preset_lists_the_known():
     with pytest.raises(UserError, match="pin_paper"):
         load_config("pinn")
+
+
+def test_schema_dst_trains_for_longer_on_another_encoder_unless_told_otherwise():
+    def train(*settings):
+        return load_config("schema_dst", [f"--config.{each}" for each in ("data.path=any", *settings)]).train
+
+    assert train("model.encoder=other").least_steps > train().least_steps
+    assert train("train.least_steps=7", "model.encoder=other").least_steps == 7
