@@ -102,6 +102,13 @@ def test_a_value_is_the_one_that_was_said(tracker, text, slot, said):
     assert tracker.start().update(user=text).get(slot) in said
 
 
+def test_a_place_that_is_said_once_is_not_both_ends_of_a_journey(tracker):
+    conversation = tracker.start()
+    conversation.update(user="I need a train on Monday.")
+    state = conversation.update(system="Where are you leaving from?", user="Ely.")
+    assert state == {"train-day": "monday", "train-departure": "ely"}
+
+
 def test_a_name_one_letter_from_a_known_one_never_becomes_it(tracker):
     rng, cases = random.Random(0), []
     known = {

@@ -22,6 +22,7 @@ from pin_jax.runtime import hosts
 from pin_jax.runtime.mesh import replicate
 from pin_jax.storage.progress import Progress
 from pin_jax.storage.work_folder import WorkFolder
+from pin_jax.training.compiling import compiled_ahead
 from pin_jax.training.feed import Feed
 from pin_jax.training.optimizer import epochs_of
 from pin_jax.training.progress_bar import progress_bar
@@ -135,9 +136,15 @@ class Loop:
     def run(self, stop_requested: Callable[[], int]) -> int:
         """Train until the run is finished, and return 0, or until a signal comes, and return that."""
         progress, start, stop = self._progress, self._progress.step, 0
-        with progress_bar(progress.turns, self._epochs * self._feed.turns_per_epoch) as bar:
+        # Hosts that tune GPU kernels share the work, and so must compile in one order.
+        is_ahead = len(self._feed.plan.buckets) > 1 and not self._mesh.is_multi_process
+        ahead = self._feed.one_of_each_shape(start) if is_ahead else ()
+        with (
+            compiled_ahead(self._step, self._state, ahead) as take_step,
+            progress_bar(progress.turns, self._epochs * self._feed.turns_per_epoch) as bar,
+        ):
             for step, (batch, turns) in enumerate(self._feed.batches(start, self._last_step), start + 1):
-                self._state, metrics = self._step(self._state, batch)
+                self._state, metrics = take_step(self._state, batch)
                 self._in_flight.append((metrics, turns))
                 self._read_metrics(bar, leave=_STEPS_IN_FLIGHT - 1)
                 stop, ends_epoch = stop_requested(), step % self._feed.steps_per_epoch == 0

@@ -187,5 +187,6 @@ def test_the_demo_shows_a_score_and_a_dialogue_for_a_finished_run(monkeypatch, c
     assert cli("demo", f"--workdir={workdir}") == 0
     shown = capsys.readouterr().out
     assert "Joint accuracy" in shown
-    assert shown.count("User:") == shown.count("State:") == 6 + 3
-    assert "restaurant-book time = 18:30" in shown.splitlines()[-1]
+    assert shown.count("User:") == shown.count("State:") == 6 + 3 + 3
+    assert "restaurant-book time = 18:30" in shown
+    assert "arrival = 14:30, customer = Imogen Achterberg, day = friday" in shown.splitlines()[-1]

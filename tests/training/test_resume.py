@@ -1,5 +1,6 @@
 """Nothing is lost to a signal, a crash or a full disk."""
 
+import functools
 import os
 import random
 import resource
@@ -15,9 +16,21 @@ from tests.training.runs import CONSTANT_SAVES, STEPS, cli, spawned, train_argum
 KILLS = int(os.environ.get("PIN_JAX_TEST_KILLS", "3"))
 
 
+def finish(workdir):
+    """In a process of its own, since this one has more devices, and so more threads to split a sum among."""
+    with spawned(train_arguments(workdir)) as process:
+        assert process.wait(300) == 0
+    return workdir
+
+
+@functools.cache
+def uninterrupted():
+    return finish(runs.scratch() / "uninterrupted")
+
+
 def assert_ends_as_if_uninterrupted(workdir):
-    assert cli(*train_arguments(workdir)) == 0
-    reference = runs.finished_run()
+    finish(workdir)
+    reference = uninterrupted()
     for item in ("params", "optimizer"):
         np.testing.assert_equal(runs.latest(workdir, item), runs.latest(reference, item))
     assert runs.untimed_lines(workdir) == runs.untimed_lines(reference)
@@ -25,7 +38,6 @@ def assert_ends_as_if_uninterrupted(workdir):
 
 
 def test_a_killed_run_ends_bit_identical(tmp_path):
-    runs.finished_run()
     rng = random.Random(KILLS)
     targets = sorted(rng.sample(range(3, STEPS - 48), KILLS))
     during_saves = 0
@@ -58,7 +70,6 @@ def test_a_killed_run_ends_bit_identical(tmp_path):
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="limits another process's files")
 def test_a_second_trainer_is_refused_and_a_full_disk_harms_no_checkpoint(tmp_path, capsys):
-    runs.finished_run()
     with spawned(train_arguments(tmp_path)) as process:
         wait_for(lambda: runs.saved_steps(tmp_path), process)
         process.send_signal(signal.SIGSTOP)

@@ -10,6 +10,7 @@ from jax.extend.core import jaxprs_in_params
 from pin_jax.data.dialogue import Dialogue, Turn
 from pin_jax.errors import UserError
 from pin_jax.evaluation.predictor import Predictor
+from pin_jax.training.compiling import compiled_ahead
 from pin_jax.training.feed import Feed
 from pin_jax.training.muon import orthogonalised
 from pin_jax.training.step import initial_state, make_gradient, make_train_step
@@ -76,6 +77,21 @@ def test_bfloat16_learns_and_a_bad_gradient_reaches_no_weight(compiled):
     for _ in range(2):
         state, metrics = step(state, batch)
     assert float(metrics["loss"]) < losses[-1], "it has not reached the optimiser either"
+
+
+def test_a_step_that_was_compiled_ahead_is_not_traced_again():
+    traced = []
+
+    @jax.jit
+    def step(state, batch):
+        traced.append(batch.shape)
+        return state + batch.sum(), {}
+
+    state, batches = jax.numpy.zeros(()), [jax.numpy.ones(size) for size in (2, 3, 4)]
+    with compiled_ahead(step, state, batches[:2]) as run:
+        for batch in batches * 2:
+            state, _ = run(state, batch)
+    assert state == 18 and sorted(traced) == [(2,), (3,), (4,)]
 
 
 def equations(jaxpr):

@@ -10,9 +10,12 @@ from pin_jax.data.text.grounding import Found, Grounder, Match, Words
 from pin_jax.data.text.numerals import integer
 from pin_jax.data.text.rules import TextRules, searchable
 from pin_jax.data.text.styles import spelled
+from pin_jax.models.interface import Block
 from pin_jax.models.pin.assets import Values, any_of, stored_lexicon
 from pin_jax.models.pin.settings import GATE_DONTCARE, GATE_NONE
 from pin_jax.models.pin.vocabulary import SPECIAL_WORDS, CopyIds
+
+_JOURNEYS = (("train-departure", "train-destination"), ("taxi-departure", "taxi-destination"))
 
 
 class Labels:
@@ -46,6 +49,7 @@ class Detokenizer:
 
     def __init__(self, slots: Sequence[str], rules: TextRules, labels: Labels, ids: CopyIds) -> None:
         self.slots, self._rules, self._labels, self.ids = slots, rules, labels, ids
+        self._journeys = [tuple(map(slots.index, ends)) for ends in _JOURNEYS if set(ends) <= set(slots)]
 
     def _is_contradicted(self, number: str, utterances: Sequence[str], decoded: Iterable[Words]) -> bool:
         """Whether the user has said another number that no slot accounts for, and not this one."""
@@ -71,12 +75,21 @@ class Detokenizer:
             return NONE
         return NONE if label.isdecimal() and self._is_contradicted(label, utterances, decoded) else label
 
-    def states(self, gates: np.ndarray, values: np.ndarray, utterances: Sequence[str]) -> list[State]:
+    def _without_circles(self, state: State, confidence: np.ndarray) -> State:
+        """A journey does not end where it starts, so a place at both ends stays only at the surer one."""
+        for ends in self._journeys:
+            start, end = (state.get(self.slots[index]) for index in ends)
+            if start == end and start not in (None, DONTCARE):
+                del state[self.slots[min(ends, key=confidence.item)]]
+        return state
+
+    def states(self, outputs: Block, utterances: Sequence[str]) -> list[State]:
         """The states of a dialogue's last turns, from their outputs and all of its utterances."""
+        gates, values = outputs["gates"], outputs["values"]
         rows: list[dict[str, Words]] = [{} for _ in gates]
         turns, slots = np.nonzero(gates != GATE_NONE)
-        outputs = (each.tolist() for each in (turns, slots, gates[turns, slots], values[turns, slots]))
-        for turn, slot, gate, ids in zip(*outputs, strict=True):
+        opened = (each.tolist() for each in (turns, slots, gates[turns, slots], values[turns, slots]))
+        for turn, slot, gate, ids in zip(*opened, strict=True):
             words = tuple(self.ids.words[word] for word in ids if word >= len(SPECIAL_WORDS))
             if words or gate == GATE_DONTCARE:
                 rows[turn][self.slots[slot]] = (DONTCARE,) if gate == GATE_DONTCARE else words
@@ -93,4 +106,4 @@ class Detokenizer:
                 else:
                     state[slot] = self._value(slot, words, utterances[:heard], row.values())
             states.append({slot: value for slot, value in state.items() if value != NONE})
-        return states
+        return list(map(self._without_circles, states, outputs["confidence"]))

@@ -62,10 +62,11 @@ class Prediction:
         return self._tokenized.pack(members, capacity)
 
     def decode(self, members: np.ndarray, outputs: Block) -> None:
-        for member, gates, values in zip(members, outputs["gates"], outputs["values"], strict=False):
+        for place, member in enumerate(members):
             turns = self._dialogues[member].turns
             utterances = [text for turn in turns for text in (turn.system, turn.user)]
-            self._states[member] = self._detokenizer.states(gates[: len(turns)], values, utterances)
+            own = {name: array[place, : len(turns)] for name, array in outputs.items()}
+            self._states[member] = self._detokenizer.states(own, utterances)
 
     def states(self) -> list[list[State]]:
         return self._states

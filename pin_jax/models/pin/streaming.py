@@ -67,7 +67,7 @@ class Streaming:
 
     def update(self, turn: Turn, normalised: bool = False) -> tuple[State, dict[str, float]]:
         _, outputs = self._take(turn, normalised)
-        (state,) = self._detokenizer.states(outputs["gates"], outputs["values"], self._utterances)
+        (state,) = self._detokenizer.states(outputs, self._utterances)
         confidence = zip(self._detokenizer.slots, outputs["confidence"][0].tolist(), strict=True)
         return state, {slot: min(probability, 1.0) for slot, probability in confidence if slot in state}
 

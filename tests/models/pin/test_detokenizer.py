@@ -33,7 +33,8 @@ def value_of(assets, decoded, user, system=""):
     rules, ids = text_rules(assets["text"]), CopyIds(assets["vocabulary"])
     detokenizer = Detokenizer(assets["slots"], rules, Labels(assets["values"], rules, True), ids)
     words = np.array([[[*(ids[word] for word in decoded.split()), EOS]]])
-    (state,) = detokenizer.states(np.array([[GENERATE]]), words, [system, user])
+    outputs = {"gates": np.array([[GENERATE]]), "values": words, "confidence": np.ones((1, 1))}
+    (state,) = detokenizer.states(outputs, [system, user])
     return state.get(assets["slots"][0])
 
 
