@@ -50,7 +50,7 @@ NEW_NAMES = [
 
 @pytest.fixture(scope="module")
 def tracker():
-    return Tracker.load()
+    return Tracker.load("bundled:pin")
 
 
 def test_it_is_small():

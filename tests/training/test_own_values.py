@@ -71,7 +71,7 @@ def chinese_encoder(folder):
     return folder
 
 
-@pytest.mark.parametrize("model", ["pin", "bert_dst"])
+@pytest.mark.parametrize("model", ["pin", "bert_dst", "schema_dst"])
 def test_a_language_without_spaces_and_a_listed_none_are_learnt(model, tmp_path):
     rng, corpus, schema, run = random.Random(0), *(tmp_path / name for name in ("own.jsonl", "s.json", "run"))
     trained = [chinese_dialogue(rng) for _ in range(150)]
@@ -86,6 +86,20 @@ def test_a_language_without_spaces_and_a_listed_none_are_learnt(model, tmp_path)
     if model == "bert_dst":
         encoder = chinese_encoder(tmp_path / "encoder")
         arguments = bert_arguments(run, *overrides, f"model.encoder={encoder}", "train.epochs=8")
+    elif model == "schema_dst":
+        small = (
+            "model.trained_layers=1",
+            "model.slot_layers=1",
+            "model.slot_size=32",
+            "train.learning_rate=1e-2",
+        )
+        settings = (
+            *overrides,
+            *small,
+            f"model.encoder={chinese_encoder(tmp_path / 'encoder')}",
+            "train.epochs=12",
+        )
+        arguments = "train", "--config=schema_dst", f"--workdir={run}", *(f"--config.{s}" for s in settings)
     assert runs.cli(*arguments) == 0
     seen = {turns[0]["state"]["place"] for turns in trained}
     new = [

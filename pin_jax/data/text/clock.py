@@ -31,7 +31,9 @@ _BEFORE_A_TIME = re.compile(
 )
 _COMPLETE = re.compile(COMPLETE, re.IGNORECASE)
 _RANGE = r"(?:\s?[-\u2013]\s?|\s(?:to|or)\s)"
-_TO_A_NUMBER = re.compile(rf"(?:{_RANGE}{_HOUR}{_MINUTES}?\b)?(?:\sto\s[0-9]+\b(?![:.][0-9]))*", re.IGNORECASE)
+_TO_A_NUMBER = re.compile(
+    rf"(?:{_RANGE}{_HOUR}{_MINUTES}?\b)?(?:\sto\s[0-9]+\b(?![:.][0-9]))*", re.IGNORECASE
+)
 _TO_A_TIME = re.compile(
     rf"(?P<link>{_RANGE}|\sand\s)(?P<time>{_HOUR}{_MINUTES}?(?:\s?{_HALF}|{_PART}))", re.IGNORECASE
 )

@@ -42,6 +42,7 @@ class Room(NamedTuple):
         return View(self.tokens, min(self.turns, self.cells // len(table.schema)))
 
 
+_OF_TABLE = slice(Room._fields.index("slots"), None)
 USUAL_ROOM = Room(16 * REACH, 32, 480, 96, 128)
 """That of training, and of predicting all but long dialogues."""
 WIDEST_ROOM = Room(64 * REACH, 64, 1920, 96, 128)
@@ -78,15 +79,18 @@ class Stretch(NamedTuple):
 def fill_rows(stretches: Sequence[Stretch], room: Room) -> list[list[int]]:
     """Each row starts with the stretch that has waited longest, and goes on with the largest that fits."""
     sizes = np.array([stretch.size for stretch in stretches]).reshape(-1, len(room))
+    tables = np.array([id(stretch.table) for stretch in stretches])
     waiting, following, rows = np.zeros(0, int), 0, []
     while len(waiting) or following < len(sizes):
         more = np.arange(following, min(following + _CANDIDATES - len(waiting), len(sizes)))
         waiting, following = np.concatenate([waiting, more]), following + len(more)
-        row, left, choice = [], np.array(room), 0
+        row, left, needs, choice = [], np.array(room), sizes[waiting], 0
         while True:
             row.append(int(waiting[choice]))
-            left, waiting = left - sizes[row[-1]], np.delete(waiting, choice)
-            fitting = (sizes[waiting] <= left).all(1) * sizes[waiting, 0]
+            left -= needs[choice]
+            waiting, needs = np.delete(waiting, choice), np.delete(needs, choice, 0)
+            needs[tables[waiting] == tables[row[-1]], _OF_TABLE] = 0
+            fitting = (needs <= left).all(1) * needs[:, 0]
             if not fitting.any():
                 break
             choice = int(fitting.argmax())
@@ -95,9 +99,17 @@ def fill_rows(stretches: Sequence[Stretch], room: Room) -> list[list[int]]:
 
 
 def places_in(row: Sequence[Stretch]) -> list[Room]:
-    """Where each stretch of a row starts."""
-    sizes = np.array([stretch.size for stretch in row]).reshape(-1, len(Room._fields))
-    return [Room(*start) for start in (sizes.cumsum(0) - sizes).tolist()]
+    """Where each stretch of a row starts. Those of one schema share its slots and values."""
+    places, used = [], np.zeros(len(Room._fields), int)
+    tables: dict[int, np.ndarray] = {}
+    for stretch in row:
+        start, size = used.copy(), np.array(stretch.size)
+        if id(stretch.table) in tables:
+            size[_OF_TABLE] = 0
+        start[_OF_TABLE] = tables.setdefault(id(stretch.table), start[_OF_TABLE])
+        places.append(Room(*start.tolist()))
+        used += size
+    return places
 
 
 def pack(

@@ -9,6 +9,7 @@ import numpy as np
 from pin_jax import Dialogue, Tracker, Turn
 from pin_jax.data.schema import Slot
 from pin_jax.models.schema_dst.labels import COLUMNS, COLUMNS_OF_SPANS, labels_of
+from pin_jax.models.schema_dst.rows import USUAL_ROOM, Stretch, fill_rows, places_in
 from pin_jax.models.schema_dst.schemas import implied_schema
 from pin_jax.models.schema_dst.tables import table_of
 from pin_jax.storage.stored_model import load_model
@@ -83,3 +84,10 @@ def test_it_learns_exports_and_tracks_another_schema(tmp_path, capsys):
     jax.tree.map(np.testing.assert_array_equal, params["encoder"], pretrained["encoder"])
     assert not np.array_equal(*(each["upper"]["1"]["inner"]["weight"] for each in (params, pretrained)))
     assert Tracker.load(export, schema={"slots": [{"name": "Town"}]}).slots == ("town",)
+
+
+def test_dialogues_of_one_schema_share_its_room_in_a_row():
+    table = table_of((Slot("dish", values=tuple(map(str, range(100)))),))
+    stretches = [Stretch.of(lively()[0]._split(Turn("hello")), table)] * 6
+    assert fill_rows(stretches, USUAL_ROOM) == [list(range(6))]
+    assert {place.values for place in places_in(stretches)} == {0}
