@@ -42,7 +42,13 @@ _RECIPES = {
     | {"train.epochs": 1, "train.schedule": "plateau", "train.warmup": 0.036, "model.other_dialogues": 5000}
     | {"model.edited": 0.3, "model.simulated": 0.55, "model.invented": 0.6},
     "second": _BUNDLED
-    | {"seed": 1, "train.epochs": 3, "train.warmup": 0.01, "model.other_dialogues": 1500}
+    | {
+        "seed": 1,
+        "train.epochs": 3,
+        "train.warmup": 0.01,
+        "model.other_dialogues": 1500,
+        "model.readiness": 1.35,
+    }
     | {"model.edited": 0.07, "model.simulated": 0.05, "model.invented": 0.09, "model.sketched": 0.65},
 }
 

@@ -2,7 +2,6 @@
 
 python docs/figures.py speed bench.json > docs/speed.svg
 python docs/figures.py table bench.json
-python docs/figures.py accuracy runs/pin runs/pin_plus > docs/accuracy.svg
 """
 
 import json
@@ -11,9 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from pin_jax.bench.table import number, versions
-from pin_jax.evaluation.report.curves import line_chart
-from pin_jax.runtime.folders import locate
-from pin_jax.storage.metrics_log import read_metrics
 
 _TITLES = {
     "train_same_work": "Training, the paper's objective",
@@ -84,15 +80,5 @@ def table(file: str) -> str:
     return "\n".join([f"Measured on {rows[0]['hardware']}, with {versions(rows)}.", "", *lines])
 
 
-def accuracy(*folders: str) -> str:
-    def points(folder: Path) -> list[tuple[float, float]]:
-        lines = read_metrics(locate(folder))
-        key = "dev_joint_accuracy"
-        return [(line["seconds"] / 60, 100 * line[key]) for line in lines if key in line]
-
-    curves = {folder.name: points(folder) for folder in map(Path, folders)}
-    return line_chart("Dev joint accuracy on MultiWOZ 2.1, %", "Minutes of wall time", curves)
-
-
 if __name__ == "__main__":
-    print({"speed": speed, "table": table, "accuracy": accuracy}[sys.argv[1]](*sys.argv[2:]))
+    print({"speed": speed, "table": table}[sys.argv[1]](*sys.argv[2:]))

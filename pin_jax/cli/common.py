@@ -16,7 +16,7 @@ def add_model_flag(parser: argparse.ArgumentParser) -> None:
         "--model",
         metavar="MODEL",
         help="a work folder (its best checkpoint), an exported folder, or bundled:NAME, such as bundled:pin "
-        "(default: the bundled MultiWOZ model)",
+        "(default: bundled:schema_dst)",
     )
 
 

@@ -25,7 +25,7 @@ from pin_jax.storage.metadata import (
 
 BUNDLED = Path(__file__).parents[1] / "bundled"
 """Has a folder for each bundled model, which `bundled:NAME` names."""
-DEFAULT = "bundled:pin"
+DEFAULT = "bundled:schema_dst"
 _PATH_KEYS = ("data.schema", "data.dir", "train.init_from", "train.word_vectors", "train.char_ngrams")
 
 
