@@ -73,7 +73,8 @@ def invented_topics(rng: Random) -> list[Topic]:
     drawn = rng.sample(catalogue().invented, 2 if rng.random() < 0.2 else 1)
     # Two files may use one name, and such domains cannot share a schema.
     domains = list({domain.name: domain for domain in drawn}.values())
-    style, topics = SchemaStyle(rng, len(domains) > 1), {}
+    style = SchemaStyle(rng, len(domains) > 1)
+    topics: dict[str, Topic] = {}
     for domain in domains:
         size = rng.randint(4, 9) if len(domains) == 1 else rng.randint(3, 5)
         entries = rng.sample(domain.slots, min(size, len(domain.slots)))
