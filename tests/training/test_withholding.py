@@ -1,13 +1,15 @@
 """No model learns that a withheld domain's slots are empty."""
 
+import random
 from dataclasses import replace
 
 import pytest
 
+from pin_jax.config import load_config
 from pin_jax.data.schema import Slot
 from pin_jax.data.withholding import withheld
 from pin_jax.models.bert_dst.labels import UNLABELLED
-from pin_jax.models.schema_dst.examples import _stretches
+from pin_jax.models.schema_dst.examples import Mixture, _stretches
 from pin_jax.models.schema_dst.labels import COLUMNS
 from pin_jax.models.schema_dst.rows import USUAL_ROOM
 from pin_jax.storage.stored_model import load_model
@@ -45,3 +47,13 @@ def test_schema_dst(dialogues):
     (stretch,) = _stretches(dialogue, model._passages(dialogue), USUAL_ROOM)
     check(stretch.labels[..., COLUMNS["after"]] >= 0, pin.corpus().slots, dialogues)
     assert stretch.labelled_turns == len(dialogue.turns)
+
+
+def test_made_up_dialogues_teach_no_withheld_slot(dialogues):
+    schema = tuple(Slot(name, values=("one", "other")) for name in pin.corpus().slots)
+    config = load_config("schema_dst:scratch", ["--config.data.path=demo"])
+    _, made = Mixture(dialogues, schema, config.model)(random.Random(0))
+    hidden = dialogues[0].unlabelled_slots
+    telling = [dialogue for dialogue in made if any(hidden & turn.state.keys() for turn in dialogue.turns)]
+    assert telling
+    assert all(dialogue.unlabelled_slots == hidden for dialogue in telling)

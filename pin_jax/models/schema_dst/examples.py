@@ -40,6 +40,7 @@ class Mixture:
         ]
         self._own = [dialogue for dialogue in labelled if dialogue.schema == schema]
         self._others = [dialogue for dialogue in labelled if dialogue.schema != schema]
+        self._withheld = frozenset().union(*(dialogue.unlabelled_slots for dialogue in labelled))
         seen = defaultdict(set)
         for turn in (turn for dialogue in labelled for turn in dialogue.turns):
             for slot, value in filled(turn.state or {}).items():
@@ -69,7 +70,8 @@ class Mixture:
             # Each is used as often as any other.
             drawn = itertools.cycle(rng.sample(sketches, len(sketches)))
             made += (sketched(next(drawn), self._schema, values, rng) for _ in some(config.sketched))
-        return real, made
+        # Made-up dialogues range over the whole schema, and would teach a domain that is withheld.
+        return real, [replace(dialogue, unlabelled_slots=self._withheld) for dialogue in made]
 
 
 def _stretches(dialogue: Dialogue, passages: list[Passage], room: Room) -> Iterator[Stretch]:
