@@ -22,8 +22,9 @@ def test_the_present_format_has_its_models():
 @pytest.mark.parametrize(
     "name", sorted(f"{file.parent.name}/{file.stem}" for file in STORED.glob("format-*/*.json"))
 )
-def test_a_stored_model_answers_as_it_did(name):
+def test_a_stored_model_answers_as_it_did(name, caplog):
     conversation = Tracker.load(STORED / name).start()
+    assert not [record.message for record in caplog.records if record.name == "absl"]
     for turn in json.loads((STORED / f"{name}.json").read_text()):
         assert conversation.update(system=turn["system"], user=turn["user"]) == turn["state"]
         assert conversation.confidence == pytest.approx(turn["confidence"], abs=1e-3)

@@ -46,9 +46,11 @@ class Manager(ocp.CheckpointManager):
         )
         # Orbax's own copy would take as much memory as the state.
         uncopied = np.ndarray, ocp.type_handlers.NumpyHandler(deepcopy_host_arrays=False)
+        # No `jax.Array` is stored, but Orbax warns of a registry that has no handler for one.
+        unused = jax.Array, ocp.type_handlers.ArrayHandler()
         arrays = ocp.PyTreeCheckpointHandler(
             multiprocessing_options=alone,
-            type_handler_registry=ocp.type_handlers.create_type_handler_registry(uncopied),
+            type_handler_registry=ocp.type_handlers.create_type_handler_registry(uncopied, unused),
         )
         values = ocp.JsonCheckpointHandler(multiprocessing_options=alone)
         handlers = {"params": arrays, "optimizer": arrays, "progress": values}
