@@ -23,19 +23,26 @@ class Label(NamedTuple):
 
 
 class Labeller:
-    """With `repeated_values`, a value that the system merely repeats is a span too."""
+    """Takes a dialogue's turns in order.
 
-    def __init__(self, phrases: Phrases, rules: TextRules, repeated_values: bool) -> None:
-        self._rules, self._repeated_values = rules, repeated_values
+    With `repeated_values`, a value that the system merely repeats is a span too. With `misheard_values`,
+    a value that its own turn does not say stays new until some turn does.
+    """
+
+    def __init__(
+        self, phrases: Phrases, rules: TextRules, repeated_values: bool, misheard_values: bool = False
+    ) -> None:
+        self._rules, self._repeated_values, self._misheard_values = rules, repeated_values, misheard_values
+        self._missed: set[tuple[int, str]] = set()
         self._ways: defaultdict[tuple[str, str], list[list[str]]] = defaultdict(list)
         for slot, its_phrases in phrases.items():
             for phrase, value in its_phrases.items():
                 self._ways[slot, value].append(phrase.split(" "))
 
-    def _mentions(self, slot: str, value: str, change: Change) -> Iterator[Label]:
+    def _mentions(self, slot: str, value: str, change: Change, by_system: bool) -> Iterator[Label]:
         """Verbatim ones before paraphrases, the user's before the system's, and each from the last back."""
         speakers = [(change.user, len(change.system))]
-        if self._repeated_values or change.before.get(slot) != value:
+        if by_system:
             speakers.append((change.system, 0))
         for way in (self._rules.value_words(value), *self._ways.get((slot, value), ())):
             for words, offset in speakers:
@@ -50,8 +57,10 @@ class Labeller:
         taken: list[Label] = []
         # Longer values go first, so that the 2 of "2:00 pm" is not taken for a number of tickets.
         for slot, value in sorted(change.after.items(), key=lambda item: -len(item[1])):
-            changed = change.before.get(slot) != value
-            mentions = [] if value == DONTCARE else list(self._mentions(slot, value, change))
+            changed = change.before.get(slot) != value or (change.dialogue, slot) in self._missed
+            self._missed.discard((change.dialogue, slot))
+            by_system = changed or self._repeated_values
+            mentions = [] if value == DONTCARE else list(self._mentions(slot, value, change, by_system))
             free = [m for m in mentions if all(m.last < t.first or t.last < m.first for t in taken)]
             if free or (mentions and changed):
                 labels[slot] = (free or mentions)[0]
@@ -59,4 +68,9 @@ class Labeller:
             elif changed or value == DONTCARE:
                 # The states do not tell whether a user has said again that they do not care.
                 labels[slot] = Label(ANY if changed and value == DONTCARE else UNLABELLED)
+                if self._misheard_values and value != DONTCARE:
+                    self._missed.add((change.dialogue, slot))
+            elif self._misheard_values and any(self._mentions(slot, value, change, by_system=True)):
+                # To take a value that the system repeats does no harm, and elsewhere it mends a miss.
+                labels[slot] = Label(UNLABELLED)
         return labels | dict.fromkeys(change.unlabelled_slots, Label(UNLABELLED))

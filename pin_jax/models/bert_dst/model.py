@@ -10,7 +10,7 @@ from ml_collections import ConfigDict
 
 from pin_jax.data.batching.row_plan import RowPlan
 from pin_jax.data.corpus import Corpus
-from pin_jax.data.dialogue import Dialogue, Turn
+from pin_jax.data.dialogue import Dialogue, Turn, as_heard
 from pin_jax.data.text.changes import all_turns, changes
 from pin_jax.data.text.rules import text_rules
 from pin_jax.models.bert_dst.decoding import Decoder
@@ -35,6 +35,7 @@ _DEFAULTS = {
     "random_pieces": 0.5,
     "repeated_values": False,
     "known_values_only": False,
+    "recognised_speech": False,
 }
 
 
@@ -90,8 +91,10 @@ class BertDst(Model):
         }
 
     def training_examples(self, dialogues: Sequence[Dialogue], params: Params = None) -> Labelled:
-        labeller = Labeller(self._assets["phrases"], self._rules, self.config.repeated_values)
-        return Labelled.of(all_turns(dialogues, self._rules), self.slots, self._splitter, labeller)
+        heard = self.config.recognised_speech
+        labeller = Labeller(self._assets["phrases"], self._rules, self.config.repeated_values, heard)
+        read = map(as_heard, dialogues) if heard else dialogues
+        return Labelled.of(all_turns(read, self._rules), self.slots, self._splitter, labeller)
 
     def prediction_blocks(
         self, dialogues: Sequence[Dialogue], shards: int, params: Params = None

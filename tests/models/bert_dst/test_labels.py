@@ -22,8 +22,8 @@ from tests.models.bert_dst.small import WINDOW, small_model
 RULES = text_rules("plain")
 
 
-def labels_of(*turns, repeated_values=False):
-    return list(map(Labeller({}, RULES, repeated_values), changes([Dialogue(turns)], RULES)))
+def labels_of(*turns, repeated_values=False, misheard_values=False):
+    return list(map(Labeller({}, RULES, repeated_values, misheard_values), changes([Dialogue(turns)], RULES)))
 
 
 def corpus_of(dialogues):
@@ -49,6 +49,14 @@ def test_a_value_that_the_system_repeats_is_a_span_on_request():
     turns = Turn("thai", "", {"food": "thai"}), Turn("yes", "You said thai", {"food": "thai"})
     assert labels_of(*turns)[1] == {}
     assert labels_of(*turns, repeated_values=True)[1] == {"food": Label(SPAN, 2, 2)}
+
+
+def test_a_misheard_value_stays_new_until_it_is_said():
+    said = [("tie", ""), ("um", "Sorry?"), ("yes", "You said thai"), ("yes", "It is thai"), ("bye", "")]
+    turns = [Turn(*texts, {"food": "thai"}) for texts in said]
+    unsure, span = {"food": Label(UNLABELLED)}, {"food": Label(SPAN, 2, 2)}
+    assert labels_of(*turns) == [unsure, {}, {}, {}, {}]
+    assert labels_of(*turns, misheard_values=True) == [unsure, unsure, span, unsure, {}]
 
 
 def test_paraphrases_are_learnt_and_common_words_are_not():

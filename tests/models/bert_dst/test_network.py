@@ -1,5 +1,7 @@
 """The device side, and its agreement between batches and conversations."""
 
+from dataclasses import replace
+
 import jax
 import numpy as np
 import pytest
@@ -102,3 +104,14 @@ def test_both_steps_lower_for_accelerators():
         (Predictor(model, mesh).step, (state.params, blocks)),
     ):
         assert jax.export.export(function, platforms=["tpu", "cuda"])(*arguments).nr_devices == 4
+
+
+def test_recognised_speech_is_trained_on_in_place_of_the_transcript():
+    (plain, _), (model, _) = small_model(), small_model(recognised_speech=True)
+    first, second = (dialogue.turns[0] for dialogue in corpus().splits["train"][:2])
+    misheard, heard = replace(first, asr=second.user), replace(first, user=second.user)
+
+    def pieces(model, turn):
+        return model.training_examples([Dialogue((turn,)), Dialogue((first,))]).tokens.values.tolist()
+
+    assert pieces(model, misheard) == pieces(plain, heard) != pieces(plain, first) == pieces(plain, misheard)
