@@ -10,7 +10,8 @@ from pin_jax.data.text.phrases import Phrases
 from pin_jax.data.text.rules import TextRules
 from pin_jax.data.text.styles import spelled
 from pin_jax.models.bert_dst.labels import ANY, KEEP, SPAN
-from pin_jax.models.bert_dst.phrases import Styles, style_of
+from pin_jax.models.bert_dst.phrases import Choices, Styles, style_of
+from pin_jax.models.interface import Block
 from pin_jax.models.transformer.tokenizer import Window
 
 Span = tuple[float, int, int]
@@ -33,6 +34,12 @@ def updated(state: State, updates: Iterable[SlotUpdate]) -> tuple[State, dict[st
     return ordered, {slot: update.probability for slot, update in surest.items()}
 
 
+def outputs_of(window: Window, outputs: Block, place: int = 0, first: int = 0) -> Block:
+    """One window's share of a block's outputs, from its place and its first token."""
+    tokens = slice(first, first + len(window.pieces))
+    return {name: array[tokens if name == "bounds" else place] for name, array in outputs.items()}
+
+
 def _utterances(window: Window) -> Iterator[tuple[int, int]]:
     first_word = int((window.words >= 0).argmax()) or len(window.words)
     for start, stop in ((first_word, window.user_start - 1), (window.user_start, len(window.words) - 1)):
@@ -53,9 +60,15 @@ class Decoder:
     """A span is spelled as it was labelled in training, or else in the style of its slot's labels."""
 
     def __init__(
-        self, slots: Sequence[str], phrases: Phrases, rules: TextRules, known_only: bool, styles: Styles
+        self,
+        slots: Sequence[str],
+        phrases: Phrases,
+        rules: TextRules,
+        known_only: bool,
+        styles: Styles,
+        choices: Choices,
     ) -> None:
-        self._styles = styles
+        self._styles, self._choices = styles, choices
         self._slots, self._phrases, self._rules, self._known_only = slots, phrases, rules, known_only
         self._most_words = {slot: 1 + max((p.count(" ") for p in phrases[slot]), default=0) for slot in slots}
 
@@ -90,16 +103,17 @@ class Decoder:
             typed = self._rules.typed(text, first - before, last - before)
         return score, spelled(typed, words, self._phrases[slot].get(phrase), style_of(slot, self._styles))
 
-    def __call__(
-        self, turn: Turn, normalised: bool, window: Window, classes: np.ndarray, bounds: np.ndarray
-    ) -> Iterator[SlotUpdate]:
-        """From the log-probabilities of [slot, class] and of [token, slot, start or end]."""
+    def __call__(self, turn: Turn, normalised: bool, window: Window, outputs: Block) -> Iterator[SlotUpdate]:
+        """From the network's `outputs_of` this window."""
+        classes = outputs["classes"]
         kinds = classes.argmax(1)
         for index in np.flatnonzero(kinds != KEEP).tolist():
             slot, kind = self._slots[index], kinds[index]
             score, value = 0.0, DONTCARE if kind == ANY else NONE
-            if kind == SPAN:
-                score, value = self._span(slot, turn, normalised, window, bounds[:, index])
+            if kind == SPAN and slot in self._choices:
+                score, value = max(zip(outputs["choices"][index].tolist(), self._choices[slot], strict=False))
+            elif kind == SPAN:
+                score, value = self._span(slot, turn, normalised, window, outputs["bounds"][:, index])
             # It is one span that must be likelier than keeping the value, not all spans together.
             if classes[index, kind] + score > classes[index, KEEP]:
                 yield SlotUpdate(float(np.exp(classes[index, kind] + score)), slot, value)

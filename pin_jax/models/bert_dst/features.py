@@ -14,7 +14,8 @@ from pin_jax.data.batching.ragged import Ragged, runs
 from pin_jax.data.batching.row_plan import lay_out
 from pin_jax.data.text.changes import Change
 from pin_jax.errors import UserError
-from pin_jax.models.bert_dst.labels import ANY, KEEP, SPAN, UNLABELLED, Label, Labeller
+from pin_jax.models.bert_dst.labels import ANY, KEEP, NOWHERE, SPAN, UNLABELLED, Label, Labeller
+from pin_jax.models.bert_dst.phrases import Choices
 from pin_jax.models.bert_dst.pieces import Earlier, Splitter
 from pin_jax.models.interface import Block
 from pin_jax.models.transformer.tokenizer import Window, tokens_of
@@ -40,9 +41,9 @@ def pack(tokens: Ragged, firsts: np.ndarray, capacity: Capacity) -> Block:
 
 def _in_window(label: Label, window: Window, is_last: bool) -> tuple[int, int, int]:
     """A class, with the first and last piece of its span."""
-    if label.kind != SPAN:
+    if label.kind != SPAN or label.first == NOWHERE:
         # Nothing says which window of a long turn holds the cause of these.
-        return label.kind if is_last or label.kind == UNLABELLED else KEEP, 0, 0
+        return label if is_last or label.kind == UNLABELLED else Label(KEEP)
     inside = np.flatnonzero((window.words >= label.first) & (window.words <= label.last))
     if not len(inside):
         return KEEP, 0, 0
@@ -57,13 +58,21 @@ class Labelled:
     tokens: Ragged
     labels: np.ndarray
     """[window, slot]: the class, and a span's first and last piece."""
+    chosen: np.ndarray
+    """[window, slot]: which of its values a closed slot has after the turn."""
     ends_turn: np.ndarray
 
     @classmethod
     def of(
-        cls, turns: Iterable[Change], slots: Sequence[str], splitter: Splitter, labeller: Labeller
+        cls,
+        turns: Iterable[Change],
+        slots: Sequence[str],
+        splitter: Splitter,
+        labeller: Labeller,
+        choices: Choices,
     ) -> Self:
-        windows, rows, ends_turn = [], [], []
+        windows, rows, chosen, ends_turn = [], [], [], []
+        numbers = {(slot, value): n for slot, values in choices.items() for n, value in enumerate(values)}
         places = {slot: index for index, slot in enumerate(slots)}
         new: Counter[int] = Counter()
         earlier: dict[int, Earlier] = {}
@@ -77,6 +86,8 @@ class Labelled:
                 label.kind for s, label in labels.items() if change.before.get(s) != change.after.get(s)
             )
             its_windows = list(splitter.windows(change.turn, change.normalised, context))
+            its_choices = [numbers.get((slot, change.after.get(slot, "")), UNLABELLED) for slot in slots]
+            chosen += [its_choices] * len(its_windows)
             for window in its_windows:
                 row, is_last = np.zeros((len(slots), 3), np.int16), window is its_windows[-1]
                 for slot, label in labels.items():
@@ -92,7 +103,7 @@ class Labelled:
             new[UNLABELLED] + new[SPAN],
             "; --config=pin can learn such values" if 10 * new[UNLABELLED] > new[SPAN] else "",
         )
-        return cls(tokens_of(windows), np.array(rows), np.array(ends_turn))
+        return cls(tokens_of(windows), np.array(rows), np.array(chosen), np.array(ends_turn))
 
     @cached_property
     def longest(self) -> np.ndarray:
@@ -116,9 +127,18 @@ class Labelled:
         block = pack(tokens, row * width + column, capacity)
         labels = np.full((capacity.examples, *self.labels.shape[1:]), (UNLABELLED, 0, 0), np.int32)
         labels[: len(members)] = self.labels[members]
+        chosen = np.full(labels.shape[:2], UNLABELLED, np.int32)
+        chosen[: len(members)] = self.chosen[members]
         classes, spans = labels[..., 0], labels[..., 1:] + block["firsts"][:, None, None]
-        places, slots = np.nonzero(classes == SPAN)
+        has_span = (classes == SPAN) & (labels[..., 1] != NOWHERE)
+        places, slots = np.nonzero(has_span)
         first, last = spans[places, slots].T
         value_of = np.full(rows * width, -1, np.int32)
         value_of[runs(first, last - first + 1)] = np.repeat(slots, last - first + 1)
-        return block | {"classes": classes, "spans": spans, "value_of": value_of.reshape(rows, width)}
+        return block | {
+            "classes": classes,
+            "spans": spans,
+            "has_span": has_span,
+            "chosen": np.where(classes == SPAN, chosen, UNLABELLED),
+            "value_of": value_of.reshape(rows, width),
+        }

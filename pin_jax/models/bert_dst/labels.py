@@ -1,7 +1,7 @@
 """What each turn does to each slot, and which words say so, found from the labelled states."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from pin_jax.data.dialogue import DONTCARE
@@ -13,6 +13,8 @@ CLASSES = 4
 KEEP, ANY, SPAN, CLEAR = range(CLASSES)
 """The paper's none, dontcare and span, and one for corpora whose slots are emptied again."""
 UNLABELLED = -1
+NOWHERE = -1
+"""The place of a closed slot's value that is given in other words than the known ones."""
 
 
 class Label(NamedTuple):
@@ -26,12 +28,19 @@ class Labeller:
     """Takes a dialogue's turns in order.
 
     With `repeated_values`, a value that the system merely repeats is a span too. With `misheard_values`,
-    a value that its own turn does not say stays new until some turn does.
+    a value that its own turn does not say stays new until some turn does. The new value of one of the
+    `closed` slots has a label even if no words for it are found.
     """
 
     def __init__(
-        self, phrases: Phrases, rules: TextRules, repeated_values: bool, misheard_values: bool = False
+        self,
+        phrases: Phrases,
+        rules: TextRules,
+        repeated_values: bool,
+        misheard_values: bool = False,
+        closed: Collection[str] = (),
     ) -> None:
+        self._closed = closed
         self._rules, self._repeated_values, self._misheard_values = rules, repeated_values, misheard_values
         self._missed: set[tuple[int, str]] = set()
         self._ways: defaultdict[tuple[str, str], list[list[str]]] = defaultdict(list)
@@ -68,6 +77,8 @@ class Labeller:
             elif changed or value == DONTCARE:
                 # The states do not tell whether a user has said again that they do not care.
                 labels[slot] = Label(ANY if changed and value == DONTCARE else UNLABELLED)
+                if slot in self._closed and value not in (DONTCARE, change.before.get(slot)):
+                    labels[slot] = Label(SPAN, NOWHERE, NOWHERE)
                 if self._misheard_values and value != DONTCARE:
                     self._missed.add((change.dialogue, slot))
             elif self._misheard_values and any(self._mentions(slot, value, change, by_system=True)):

@@ -17,7 +17,7 @@ from pin_jax.models.bert_dst.decoding import Decoder
 from pin_jax.models.bert_dst.features import Labelled
 from pin_jax.models.bert_dst.labels import Labeller
 from pin_jax.models.bert_dst.network import Network
-from pin_jax.models.bert_dst.phrases import text_assets
+from pin_jax.models.bert_dst.phrases import choices_of, text_assets
 from pin_jax.models.bert_dst.pieces import Splitter
 from pin_jax.models.bert_dst.prediction import Prediction
 from pin_jax.models.bert_dst.streaming import Streaming, alone, widths
@@ -35,6 +35,7 @@ _DEFAULTS = {
     "random_pieces": 0.5,
     "repeated_values": False,
     "known_values_only": False,
+    "closed_slots": "",
     "recognised_speech": False,
 }
 
@@ -65,12 +66,15 @@ class BertDst(Model):
         self.values = frozenset(value for phrases in assets["phrases"].values() for value in phrases.values())
         self._rules = text_rules(self.text)
         self._splitter = Splitter(assets["encoder"], self._rules, config.earlier_utterances)
+        phrases, known_only = assets["phrases"], config.known_values_only
+        self.choices = choices_of(config.closed_slots, phrases)
         self._decoder = Decoder(
-            self.slots, assets["phrases"], self._rules, config.known_values_only, assets["lower_case"]
+            self.slots, phrases, self._rules, known_only, assets["lower_case"], self.choices
         )
         shape = Shape(**assets["encoder"]["shape"])
+        sizes = tuple(len(self.choices.get(slot, ())) for slot in self.slots)
         network = functools.partial(
-            Network, self.config, shape, len(self.slots), self._splitter.unknown, assets["clears"]
+            Network, self.config, shape, sizes, self._splitter.unknown, assets["clears"]
         )
         # Rounding to bfloat16 would let a near tie depend on a turn's neighbours.
         self._network, self._exact = network(self.dtype), network("float32")
@@ -91,10 +95,10 @@ class BertDst(Model):
         }
 
     def training_examples(self, dialogues: Sequence[Dialogue], params: Params = None) -> Labelled:
-        heard = self.config.recognised_speech
-        labeller = Labeller(self._assets["phrases"], self._rules, self.config.repeated_values, heard)
+        heard, repeated = self.config.recognised_speech, self.config.repeated_values
+        labeller = Labeller(self._assets["phrases"], self._rules, repeated, heard, self.choices)
         read = map(as_heard, dialogues) if heard else dialogues
-        return Labelled.of(all_turns(read, self._rules), self.slots, self._splitter, labeller)
+        return Labelled.of(all_turns(read, self._rules), self.slots, self._splitter, labeller, self.choices)
 
     def prediction_blocks(
         self, dialogues: Sequence[Dialogue], shards: int, params: Params = None
@@ -120,8 +124,12 @@ class BertDst(Model):
         sources = [parent.slots.index(slot) if slot in parent.slots else 0 for slot in self.slots]
         fresh, old = params["reader"], parent_params["reader"]
         heads = {name: np.array(array) for name, array in fresh.items() if name != "bert"}
-        for name, array in heads.items():
-            array[known] = old[name][sources][known]
+        for name in heads.keys() - {"choice_weight"}:
+            heads[name][known] = old[name][sources][known]
+        for slot in self.choices.keys() & parent.choices.keys():
+            _, here, there = np.intersect1d(self.choices[slot], parent.choices[slot], return_indices=True)
+            index = self.slots.index(slot)
+            heads["choice_weight"][index][..., here] = old["choice_weight"][sources[index]][..., there]
         shared = self.config.shared_encoder
         return {"reader": heads | {"bert": jax.tree.map(lambda x: x if shared else x[sources], old["bert"])}}
 

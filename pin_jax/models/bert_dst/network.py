@@ -3,13 +3,16 @@
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float, Int
 from ml_collections import FrozenConfigDict
 
-from pin_jax.models.bert_dst.labels import CLASSES, CLEAR, SPAN
+from pin_jax.models.bert_dst.labels import CLASSES, CLEAR
 from pin_jax.models.dropout import dropout
 from pin_jax.models.interface import Block
 from pin_jax.models.transformer.encoder import NEVER, Bert, Shape, weight_init
+
+_LEAST_SHARE = 1e-12
 
 
 class Reader(nn.Module):
@@ -18,6 +21,8 @@ class Reader(nn.Module):
     config: FrozenConfigDict
     shape: Shape
     unknown: int
+    choices: int
+    """The most values that a closed slot has."""
     dtype: str
 
     def _disguised(self, pieces: Array, key: Array) -> Array:
@@ -32,7 +37,7 @@ class Reader(nn.Module):
     @nn.compact
     def __call__(
         self, block: Block, slots: Int[Array, " slots"], key: Array | None
-    ) -> tuple[Block, tuple[Float[Array, "slots places classes"], Float[Array, "slots tokens 2"]]]:
+    ) -> tuple[Block, dict[str, Float[Array, "slots places_or_tokens outputs"]]]:
         keys = [None] * 4 if key is None else list(jax.random.split(key, 4))
         pieces = block["pieces"]
         if keys[0] is not None:
@@ -47,13 +52,20 @@ class Reader(nn.Module):
 
         # The span head has none, since it would cancel out of a softmax over tokens.
         bias = self.param("class_bias", nn.initializers.zeros, (len(slots), 1, CLASSES))
-        return block, (head("class", pooled, CLASSES, keys[2]) + bias, head("span", tokens, 2, keys[3]))
+        logits = {
+            "classes": head("class", pooled, CLASSES, keys[2]) + bias,
+            "bounds": head("span", tokens, 2, keys[3]),
+        }
+        if self.choices:
+            logits["choices"] = head("choice", tokens, self.choices, keys[3])
+        return block, logits
 
 
 class Network(nn.Module):
     config: FrozenConfigDict
     shape: Shape
-    slots: int
+    choices: tuple[int, ...]
+    """How many values each slot has to choose from, or 0 unless it is closed."""
     unknown: int
     """The id of `[UNK]`."""
     clears: bool
@@ -62,16 +74,20 @@ class Network(nn.Module):
 
     @nn.compact
     def __call__(self, block: Block, key: Array | None = None) -> Block:
-        """Log-probabilities: `classes` [place, slot, class], and `bounds` [token, slot, start or end]."""
-        settings, slots = (self.config, self.shape, self.unknown, self.dtype), jnp.arange(self.slots)
+        """Log-probabilities: `classes` [place, slot, class], and `bounds` [token, slot, start or end].
+
+        With closed slots, `choices` [place, slot, value] are those of the value, if the class is a span.
+        """
+        settings = self.config, self.shape, self.unknown, max(self.choices), self.dtype
+        slots = jnp.arange(len(self.choices))
         if self.config.shared_encoder:
-            _, (classes, bounds) = Reader(*settings, name="reader")(block, slots, key)
+            _, logits = Reader(*settings, name="reader")(block, slots, key)
         else:
             readers = nn.scan(Reader, variable_axes={"params": 0}, split_rngs={"params": True})
-            keys = None if key is None else jax.random.split(key, self.slots)
+            keys = None if key is None else jax.random.split(key, len(slots))
             _, logits = readers(*settings, name="reader")(block, slots[:, None], keys)
-            classes, bounds = (array[:, 0] for array in logits)
-        classes, bounds = classes.swapaxes(0, 1), bounds.swapaxes(0, 1)
+            logits = {name: array[:, 0] for name, array in logits.items()}
+        classes, bounds = logits["classes"].swapaxes(0, 1), logits["bounds"].swapaxes(0, 1)
         if not self.clears:
             classes = classes.at[..., CLEAR].set(NEVER)
         bounds = jnp.where(block["edges"].reshape(-1, 1, 2), bounds, NEVER)
@@ -79,15 +95,27 @@ class Network(nn.Module):
         places, count = block["places"].ravel(), len(classes) + 1
         bounds -= jax.ops.segment_max(jax.lax.stop_gradient(bounds), places, count)[places]
         bounds -= jnp.log(jax.ops.segment_sum(jnp.exp(bounds), places, count)[places])
-        return {"classes": nn.log_softmax(classes), "bounds": bounds}
+        outputs = {"classes": nn.log_softmax(classes), "bounds": bounds}
+        if "choices" in logits:
+            # Each token votes for a value, as far as the span is likely to start there.
+            exists = np.arange(max(self.choices)) < np.array(self.choices)[:, None]
+            votes = nn.softmax(jnp.where(exists, logits["choices"].swapaxes(0, 1), NEVER))
+            shares = jax.ops.segment_sum(jnp.exp(bounds[..., :1]) * votes, places, count)
+            outputs["choices"] = jnp.log(jnp.maximum(shares[:-1], _LEAST_SHARE))
+        return outputs
 
     def loss(self, block: Block, counts: Array, key: Array) -> dict[str, Array]:
         """`counts` are the batch's labelled turns, class labels and span labels."""
         outputs, wanted = self(block, key), block["classes"]
         # A class of -1 has no label, and matches nothing.
-        chosen = wanted[..., None] == jnp.arange(CLASSES)
-        losses = {"class_loss": -jnp.where(chosen, outputs["classes"], 0).sum() / jnp.maximum(counts[1], 1)}
+        right = wanted[..., None] == jnp.arange(CLASSES)
+        losses = {"class_loss": -jnp.where(right, outputs["classes"], 0).sum() / jnp.maximum(counts[1], 1)}
         found = jnp.take_along_axis(outputs["bounds"], block["spans"], axis=0)
-        found = -jnp.where(chosen[..., SPAN, None], found, 0).sum((0, 1)) / jnp.maximum(counts[2], 1)
+        found = -jnp.where(block["has_span"][..., None], found, 0).sum((0, 1)) / jnp.maximum(counts[2], 1)
         losses |= {"start_loss": found[0], "end_loss": found[1]}
-        return losses | {"loss": 0.8 * losses["class_loss"] + 0.1 * found.sum()}
+        total = 0.8 * losses["class_loss"] + 0.1 * found.sum()
+        if "choices" in outputs:
+            right = block["chosen"][..., None] == jnp.arange(max(self.choices))
+            losses["choice_loss"] = -jnp.where(right, outputs["choices"], 0).sum() / jnp.maximum(counts[2], 1)
+            total += 0.2 * losses["choice_loss"]
+        return losses | {"loss": total}

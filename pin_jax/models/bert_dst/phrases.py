@@ -7,12 +7,30 @@ from ml_collections import ConfigDict
 from pin_jax.data.corpus import Corpus
 from pin_jax.data.text.changes import all_turns
 from pin_jax.data.text.lexicon import SlotLexicon, fit_lexicon, handed_down
+from pin_jax.data.text.phrases import Phrases
 from pin_jax.data.text.privacy import LEAST_DIALOGUES, Storable, listed_values
 from pin_jax.data.text.rules import rules_after, text_rules
 from pin_jax.data.text.styles import LOWER, TYPED
+from pin_jax.errors import UserError
 
 Styles = dict[str, str] | bool
 """Each slot's style or, for all slots alike, whether labels are in lower case."""
+Choices = dict[str, list[str]]
+"""The values of each closed slot."""
+
+
+def choices_of(closed_slots: str, phrases: Phrases) -> Choices:
+    choices = {}
+    for slot in filter(None, map(str.strip, closed_slots.split(","))):
+        if slot not in phrases:
+            raise UserError(f"model.closed_slots names {slot!r}, but the slots are {', '.join(phrases)}")
+        choices[slot] = sorted(set(phrases[slot].values()))
+        if not choices[slot]:
+            raise UserError(
+                f"model.closed_slots names {slot!r}, but none of its values is in {LEAST_DIALOGUES} "
+                "dialogues; list them in a schema"
+            )
+    return choices
 
 
 def style_of(slot: str, styles: Styles) -> str:

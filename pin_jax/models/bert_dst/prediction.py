@@ -7,7 +7,7 @@ import numpy as np
 
 from pin_jax.data.batching.plan import Capacity
 from pin_jax.data.dialogue import Dialogue, State, Turn
-from pin_jax.models.bert_dst.decoding import Decoder, SlotUpdate, updated
+from pin_jax.models.bert_dst.decoding import Decoder, SlotUpdate, outputs_of, updated
 from pin_jax.models.bert_dst.features import pack
 from pin_jax.models.bert_dst.pieces import Earlier, Splitter
 from pin_jax.models.interface import Block
@@ -91,10 +91,10 @@ class Prediction:
         return pack(self._tokens[members], self._firsts[members], capacity)
 
     def decode(self, members: np.ndarray, outputs: Block) -> None:
-        for member, classes in zip(members.tolist(), outputs["classes"], strict=False):
-            bounds = outputs["bounds"][self._firsts[member] :]
+        for place, member in enumerate(members.tolist()):
             (turn, normalised), window = self._turns[member], self._windows[member]
-            self._updates[member] = list(self._decoder(turn, normalised, window, classes, bounds))
+            its = outputs_of(window, outputs, place, self._firsts[member])
+            self._updates[member] = list(self._decoder(turn, normalised, window, its))
 
     def states(self) -> list[list[State]]:
         every = []

@@ -8,7 +8,7 @@ import numpy as np
 from pin_jax.data.batching.plan import Capacity
 from pin_jax.data.dialogue import State, Turn
 from pin_jax.data.text.rules import TextRules
-from pin_jax.models.bert_dst.decoding import Decoder, updated
+from pin_jax.models.bert_dst.decoding import Decoder, outputs_of, updated
 from pin_jax.models.bert_dst.features import pack
 from pin_jax.models.bert_dst.labels import ANY, SPAN
 from pin_jax.models.bert_dst.pieces import Earlier, Splitter
@@ -39,13 +39,12 @@ class Streaming:
         self._earlier: Earlier = ()
         self._words = 0
 
-    def _read(self, turn: Turn, normalised: bool) -> Iterator[tuple[Window, np.ndarray, np.ndarray]]:
+    def _read(self, turn: Turn, normalised: bool) -> Iterator[tuple[Window, Block]]:
         for window in self._splitter.windows(turn, normalised, self._earlier):
             width = next(width for width in widths(self._splitter.longest) if width >= len(window.pieces))
-            outputs = jax.device_get(self._predict(alone(window, width)))
-            yield window, outputs["classes"][0], outputs["bounds"][: len(window.pieces)]
+            yield window, outputs_of(window, jax.device_get(self._predict(alone(window, width))))
 
-    def _take(self, turn: Turn, normalised: bool) -> Sequence[tuple[Window, np.ndarray, np.ndarray]]:
+    def _take(self, turn: Turn, normalised: bool) -> Sequence[tuple[Window, Block]]:
         read = list(self._read(turn, normalised))
         found = [update for each in read for update in self._decoder(turn, normalised, *each)]
         self._state, changed = updated(self._state, found)
@@ -62,10 +61,10 @@ class Streaming:
         read = self._take(turn, normalised)
         system, user = (self._rules.words(text, normalised) for text in (turn.system, turn.user))
         before, self._words = self._words, self._words + len(system) + len(user)
-        classes = np.exp([its_classes for _, its_classes, _ in read])
+        classes = np.exp([outputs["classes"] for _, outputs in read])
         weights = np.zeros((self._words, classes.shape[1]))
-        for (window, _, bounds), its_classes in zip(read, classes, strict=True):
-            starts, ends = np.exp(bounds).T
+        for (window, outputs), its_classes in zip(read, classes, strict=True):
+            starts, ends = np.exp(outputs["bounds"]).T
             inside = (starts.cumsum(1) * ends[:, ::-1].cumsum(1)[:, ::-1]).T * its_classes[:, SPAN]
             said = window.words >= 0
             np.maximum.at(weights, before + window.words[said], inside[said])

@@ -82,10 +82,11 @@ def test_fine_tuning_spells_kept_slots_as_the_parent_did_and_new_ones_as_typed()
     corpus = corpus_of([Dialogue((Turn("17:15 or 6 PM", "", {"leave": "17:15", "when": "6 PM"}),))])
     assets = text_assets(small_model(corpus)[1].model, corpus, parent)
     decoder = Decoder(
-        corpus.slots, assets["phrases"], text_rules(assets["text"]), False, assets["lower_case"]
+        corpus.slots, assets["phrases"], text_rules(assets["text"]), False, assets["lower_case"], {}
     )
     window, bounds = Window(np.zeros(4), np.array([-1, -1, 0, -1]), 2), np.zeros((4, 2, 2))
-    updates = decoder(Turn("7:30 PM"), False, window, np.array(2 * [[-9, -9, 0, -9]]), bounds)
+    outputs = {"classes": np.array(2 * [[-9, -9, 0, -9]]), "bounds": bounds}
+    updates = decoder(Turn("7:30 PM"), False, window, outputs)
     assert {update.slot: update.value for update in updates} == {"leave": "19:30", "when": "7:30 PM"}
 
 
@@ -117,8 +118,8 @@ def test_a_span_lies_in_one_utterance_and_must_be_likelier_than_keeping(known_on
     window = Window(np.zeros(7), np.array([-1, 0, 1, -1, 2, 3, -1]), 4)
     starts, ends = [0, 0.05, 0.6, 0, 0.3, 0.05, 0], [0, 0.4, 0.05, 0, 0.05, 0.5, 0]
     bounds, classes = np.log(np.array([[starts], [ends]]).T + 1e-9), np.log([[keep, 0.25, 0.7, 0.001]])
-    decoder = Decoder(["slot"], {"slot": {"d": "Dee"}}, RULES, known_only, False)
-    found = list(decoder(Turn("C d", "a b"), False, window, classes, bounds))
+    decoder = Decoder(["slot"], {"slot": {"d": "Dee"}}, RULES, known_only, False, {})
+    found = list(decoder(Turn("C d", "a b"), False, window, {"classes": classes, "bounds": bounds}))
     assert found == [SlotUpdate(pytest.approx(probability), "slot", value) for probability, value in expected]
 
 
