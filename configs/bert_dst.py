@@ -4,18 +4,17 @@ from ml_collections import ConfigDict
 from pin_jax.configs.base import base_config
 
 _SIMULATED = {"model.value_dropout": 0.4, "model.repeated_values": True}
+_SMALL = {
+    "model.encoder": "sentence-transformers/all-MiniLM-L6-v2",
+    "train.learning_rate": 3e-4,
+    "model.value_dropout": 0.1,
+    "model.random_pieces": 0.0,
+}
 _RECIPES = {
     "sim-m": _SIMULATED | {"train.epochs": 5},
     "sim-r": _SIMULATED | {"train.epochs": 3},
-    "woz-2.0": {"train.epochs": 6},
-    "dstc2": {
-        "model.encoder": "sentence-transformers/all-MiniLM-L6-v2",
-        "train.learning_rate": 3e-4,
-        "train.epochs": 2,
-        "model.value_dropout": 0.1,
-        "model.random_pieces": 0.0,
-        "model.recognised_speech": True,
-    },
+    "woz-2.0": _SMALL | {"train.epochs": 5, "model.dropout": 0.1, "model.closed_slots": "area,price range"},
+    "dstc2": _SMALL | {"train.epochs": 2, "model.recognised_speech": True},
 }
 
 

@@ -35,7 +35,7 @@ def pages_with(language):
 def home(tmp_path, monkeypatch):
     """A path that exists wins over a corpus name, so nothing is downloaded."""
     monkeypatch.chdir(tmp_path)
-    for name in ("multiwoz-2.1", "sim-m", "woz-2.0", "COPY"):
+    for name in ("multiwoz-2.1", "sim-m", "COPY"):
         shutil.copytree(runs.corpus(), name)
     shutil.copy(runs.corpus() / "dev.jsonl", "calls.jsonl")
     return tmp_path
