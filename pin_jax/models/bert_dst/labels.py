@@ -75,10 +75,11 @@ class Labeller:
                 labels[slot] = (free or mentions)[0]
                 taken.append(labels[slot])
             elif changed or value == DONTCARE:
-                # The states do not tell whether a user has said again that they do not care.
-                labels[slot] = Label(ANY if changed and value == DONTCARE else UNLABELLED)
                 if slot in self._closed and value not in (DONTCARE, change.before.get(slot)):
                     labels[slot] = Label(SPAN, NOWHERE, NOWHERE)
+                else:
+                    # The states do not tell whether a user has said again that they do not care.
+                    labels[slot] = Label(ANY if changed and value == DONTCARE else UNLABELLED)
                 if self._misheard_values and value != DONTCARE:
                     self._missed.add((change.dialogue, slot))
             elif self._misheard_values and any(self._mentions(slot, value, change, by_system=True)):

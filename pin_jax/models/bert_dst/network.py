@@ -15,6 +15,12 @@ from pin_jax.models.transformer.encoder import NEVER, Bert, Shape, weight_init
 _LEAST_SHARE = 1e-12
 
 
+def _cross_entropy(log_probabilities: Array, labels: Array, count: Array) -> Array:
+    """The sum over `labels`, divided by the batch's `count`. A label of -1 matches nothing."""
+    right = labels[..., None] == jnp.arange(log_probabilities.shape[-1])
+    return -jnp.where(right, log_probabilities, 0).sum() / jnp.maximum(count, 1)
+
+
 class Reader(nn.Module):
     """An encoder with the heads of its slots (Eq. 2, 3 and 6)."""
 
@@ -106,16 +112,13 @@ class Network(nn.Module):
 
     def loss(self, block: Block, counts: Array, key: Array) -> dict[str, Array]:
         """`counts` are the batch's labelled turns, class labels and span labels."""
-        outputs, wanted = self(block, key), block["classes"]
-        # A class of -1 has no label, and matches nothing.
-        right = wanted[..., None] == jnp.arange(CLASSES)
-        losses = {"class_loss": -jnp.where(right, outputs["classes"], 0).sum() / jnp.maximum(counts[1], 1)}
+        outputs = self(block, key)
+        losses = {"class_loss": _cross_entropy(outputs["classes"], block["classes"], counts[1])}
         found = jnp.take_along_axis(outputs["bounds"], block["spans"], axis=0)
         found = -jnp.where(block["has_span"][..., None], found, 0).sum((0, 1)) / jnp.maximum(counts[2], 1)
         losses |= {"start_loss": found[0], "end_loss": found[1]}
         total = 0.8 * losses["class_loss"] + 0.1 * found.sum()
         if "choices" in outputs:
-            right = block["chosen"][..., None] == jnp.arange(max(self.choices))
-            losses["choice_loss"] = -jnp.where(right, outputs["choices"], 0).sum() / jnp.maximum(counts[2], 1)
+            losses["choice_loss"] = _cross_entropy(outputs["choices"], block["chosen"], counts[2])
             total += 0.2 * losses["choice_loss"]
         return losses | {"loss": total}
