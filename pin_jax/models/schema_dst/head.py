@@ -65,6 +65,17 @@ class Relations(NamedTuple):
     slot_of_cell: Float[Array, "rows cells slots"]
 
 
+@jax.custom_jvp
+def _for_cells(
+    table: Float[Array, "rows heads entries tokens"], chosen: Float[Array, "rows cells entries"]
+) -> Float[Array, "rows heads cells tokens"]:
+    """Looks up each cell's entry. Its derivative is a product with the one-hot rows, and needs no scatter."""
+    return jnp.take_along_axis(table, chosen.argmax(-1)[:, None, :, None], 2, mode="clip")
+
+
+_for_cells.defjvps(lambda change, _, __, chosen: jnp.einsum("rcn,rhnt->rhct", chosen, change), None)
+
+
 class WordBias(nn.Module):
     """A learned sum of the `Relations`, for each head."""
 
@@ -85,9 +96,7 @@ class WordBias(nn.Module):
         by_slot = 4 * self.param("slot", nn.initializers.constant(0.15), (heads, relations.slot.shape[1]))
         turns = weighted(by_turn, relations.turn) + relations.hidden
         slots = weighted(by_slot, relations.slot)
-        # A product with one-hot rows is a look-up whose gradient needs no scatter.
-        chosen = jnp.concatenate([relations.turn_of_cell, relations.slot_of_cell], -1)
-        return jnp.einsum("rcn,rhnt->rhct", chosen, jnp.concatenate([turns, slots], 2))
+        return _for_cells(turns, relations.turn_of_cell) + _for_cells(slots, relations.slot_of_cell)
 
 
 class Head(nn.Module):
