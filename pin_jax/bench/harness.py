@@ -90,13 +90,14 @@ class _Contender:
         with jax.profiler.trace(folder, create_perfetto_trace=True):
             self._trial.run(0)
 
-    def timing(self) -> Timing:
+    def timing(self, with_floor: bool) -> Timing:
         trial = self._trial
         resident = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
             1 if sys.platform == "darwin" else 1024
         )
         peak = trial.device_bytes() or resident
-        extras = trial.matrix_rate(), trial.decoded(), trial.flop_per_turn(), trial.facts()
+        matrix_rate = trial.matrix_rate() if with_floor else None
+        extras = matrix_rate, trial.decoded(), trial.flop_per_turn(), trial.facts()
         return Timing(self._rates, self._size, self._warm_up, peak, trial.precision, trial.version, *extras)
 
 
@@ -115,7 +116,7 @@ def _call(method: str, *arguments: Any) -> Any:
     return getattr(_contender, method)(*arguments)
 
 
-def time_sides(sides: Mapping[str, Side], profiles: Mapping[str, str]) -> dict[str, Timing]:
+def time_sides(sides: Mapping[str, Side], profiles: Mapping[str, str], with_floor: bool) -> dict[str, Timing]:
     """Only one side works at a time. `profiles` names the folders for the traces of some sides."""
     with contextlib.ExitStack() as stack:
         context = multiprocessing.get_context("spawn")
@@ -135,7 +136,7 @@ def time_sides(sides: Mapping[str, Side], profiles: Mapping[str, str]) -> dict[s
                 logger.info(
                     "Run %d of %d, %s: %.1f turns/s", index + 1, RUNS, name, ask(name, _call, "run", index)
                 )
-        timings = {name: ask(name, _call, "timing") for name in sides}
+        timings = {name: ask(name, _call, "timing", with_floor) for name in sides}
         for name in sides.keys() & profiles.keys():
             ask(name, _call, "profile", profiles[name])
         return timings

@@ -170,7 +170,9 @@ def _measured(name: str, row: _Row, device: str, with_baselines: bool, profile: 
     every = {OURS: row.ours[OURS]} | baselines | row.ours
     # One process at a time can hold a TPU.
     groups = [{side: its} for side, its in every.items()] if device == "tpu" else [every]
-    timings = {side: timing for group in groups for side, timing in time_sides(group, profiles).items()}
+    timings: dict[str, Timing] = {}
+    for group in groups:
+        timings |= time_sides(group, profiles, with_floor=bool(row.flop_per_turn))
     ours, sides = timings[OURS], {side: _figures(timing) for side, timing in timings.items()}
     if row.flop_per_turn and ours.matrix_rate:
         sides[OURS] |= {"flop_per_turn": row.flop_per_turn, "floor": ours.matrix_rate / row.flop_per_turn}

@@ -27,19 +27,20 @@ needs_torch = pytest.mark.skipif(
 
 
 @pytest.fixture(autouse=True)
-def quick_pytorch(monkeypatch):
+def quick_sides(monkeypatch):
+    monkeypatch.setenv("JAX_NUM_CPU_DEVICES", "2")
     monkeypatch.setenv("TORCH_COMPILE_DISABLE", "1")
     monkeypatch.setenv("OMP_WAIT_POLICY", "passive")
 
 
 @needs_torch
-def test_a_row_has_every_side_and_they_predict_alike(tmp_path, monkeypatch):
-    monkeypatch.setenv("JAX_NUM_CPU_DEVICES", "2")
+def test_a_row_has_every_side_and_they_predict_alike(tmp_path):
     (row,) = measure(corpus(), ["evaluate"], "cpu", True, str(tmp_path), hidden=16, words=300)
     sides = row["sides"]
     assert row["ratio"] == row["ours"] / max(sides[name]["median"] for name in ("tuned", "released"))
     assert min(sides[name]["agreement"] for name in ("tuned", "released")) > 0.99
     assert 0 < sides["pin_jax"]["flop_per_turn"] < sides["tuned"]["flop_per_turn"]
+    assert sides["pin_jax"]["floor"] > 0
     assert list(tmp_path.glob("evaluate/**/*.xplane.pb"))
     assert "released predicts" in table([json.loads(json.dumps(row)) | {"hardware": "", "data": ""}])
 
