@@ -78,8 +78,8 @@ def _training(
 ) -> Iterator[Step]:
     """The step of the median batch, and then that of the largest."""
     feed = Feed(model, corpus.splits["train"], config, mesh, params)
-    epoch, step = feed.plan.epoch(0), make_train_step(model, config, feed.steps_per_epoch, mesh)
-    state = _placed(jax.eval_shape(lambda: initial_state(model, config, mesh)), mesh)
+    epoch, step = feed.plan.epoch(0), make_train_step(model, config, mesh)
+    state = _placed(jax.eval_shape(lambda: initial_state(model, config, feed.steps_per_epoch, mesh)), mesh)
     ranked = sorted(epoch.buckets, key=lambda bucket: bucket.capacity.longest)
     for bucket in dict.fromkeys([ranked[len(ranked) // 2], *(ranked[-1:] if with_largest else [])]):
         blocks, counts = pack_batch(epoch, epoch.buckets.index(bucket), mesh.size, range(mesh.size))

@@ -75,8 +75,8 @@ def trial_of(mesh: Mesh, run: Callable[[], int], precision: str) -> Trial:
 
 def training_trial(model: Model, config: ConfigDict, mesh: Mesh, feed: Feed, epoch: Epoch) -> Trial:
     """Packs each batch of the epoch, and takes a step on it."""
-    step = make_train_step(model, config, feed.steps_per_epoch, mesh)
-    state = initial_state(model, config, mesh)
+    step = make_train_step(model, config, mesh)
+    state = initial_state(model, config, feed.steps_per_epoch, mesh)
 
     def run() -> int:
         nonlocal state

@@ -1,7 +1,7 @@
 """All that training, evaluation and tracking know of a model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import jax
@@ -98,8 +98,8 @@ class Model(ABC):
         return params
 
     @abstractmethod
-    def warm_start(self, params: Params, parent: Any, parent_params: Params) -> Params:
-        """Fresh weights, with all that a trained model of the same architecture knows put in."""
+    def warm_start(self, fresh: Callable[[], Params], parent: Any, parent_params: Params) -> Params:
+        """All that a trained model of the same architecture knows, and `fresh` weights for the rest."""
 
     @abstractmethod
     def training_examples(self, dialogues: Sequence[Dialogue], params: Params = None) -> Examples:

@@ -26,7 +26,7 @@ from pin_jax.training.compiling import compiled_ahead
 from pin_jax.training.feed import Feed
 from pin_jax.training.optimizer import epochs_of
 from pin_jax.training.progress_bar import progress_bar
-from pin_jax.training.step import Metrics, TrainState, initial_state, make_train_step
+from pin_jax.training.step import Metrics, TrainState, initial_state, make_train_step, seed_and_schedule
 
 _STEPS_IN_FLIGHT = 2
 """Enough that the device always has the next step, and so few that a stop comes at once."""
@@ -51,28 +51,32 @@ class Loop:
         self._train, self._model, self._mesh = config.train, model, mesh
         self._folder, self._progress = folder, progress
         self._dev = corpus.splits["dev"] if labelled_turns(corpus.splits["dev"]) else []
-        self._state = (
-            self._restored(config) if progress.step else initial_state(model, config, mesh, first_weights)
-        )
-        self._feed = Feed(model, corpus.splits["train"], config, mesh, self._state.params)
-        self._epochs = epochs_of(config.train, self._feed.steps_per_epoch)
-        self._last_step = self._epochs * self._feed.steps_per_epoch
-        self._step = make_train_step(model, config, self._feed.steps_per_epoch, mesh)
+        params, moments = self._restored(config) if progress.step else (first_weights, None)
+        self._feed = Feed(model, corpus.splits["train"], config, mesh, params)
+        steps = self._feed.steps_per_epoch
+        if progress.step:
+            step, scale = np.int32(progress.step), np.float32(progress.rate_scale)
+            state = TrainState(step, params, moments, scale, *seed_and_schedule(config, steps))
+            self._state = replicate(state, mesh)
+        else:
+            self._state = initial_state(model, config, steps, mesh, params)
+        self._epochs = epochs_of(config.train, steps)
+        self._last_step = self._epochs * steps
+        self._step = make_train_step(model, config, mesh)
         self._predictor = Predictor(model, mesh)
         self._in_flight: collections.deque[tuple[Metrics, int]] = collections.deque()
         self._saved_at = time.monotonic()
 
-    def _restored(self, config: ConfigDict) -> TrainState:
-        like = jax.eval_shape(lambda: initial_state(self._model, config, self._mesh))
+    def _restored(self, config: ConfigDict) -> tuple[Params, Any]:
+        """The weights and the optimiser's moments, on every host."""
+        like = jax.eval_shape(lambda: initial_state(self._model, config, 1, self._mesh))
         if hosts.is_first():
             arrays = self._folder.restore(like)
         else:
             arrays = jax.tree.map(
                 lambda leaf: np.zeros(leaf.shape, leaf.dtype), (like.params, like.optimizer)
             )
-        step, scale = np.int32(self._progress.step), np.float32(self._progress.rate_scale)
-        params, optimizer = hosts.share(arrays)
-        return replicate(TrainState(step, params, optimizer, scale), self._mesh)
+        return hosts.share(arrays)
 
     def _read_metrics(self, bar: tqdm, leave: int = 0) -> None:
         """Wait for the oldest steps, until only `leave` are in flight."""

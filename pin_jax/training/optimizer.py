@@ -1,8 +1,11 @@
 """The optimiser and its learning-rate schedule."""
 
 import math
+from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
+import numpy as np
 import optax
 from jax.sharding import Mesh
 from ml_collections import ConfigDict
@@ -20,18 +23,25 @@ def epochs_of(train: ConfigDict, steps_per_epoch: int) -> int:
     )
 
 
-def make_schedule(train: ConfigDict, steps_per_epoch: int) -> optax.Schedule:
-    """The rate at each step. Under `plateau` the loop lowers it through `TrainState.rate_scale`."""
-    steps = epochs_of(train, steps_per_epoch) * steps_per_epoch
-    warmup = round(train.warmup * steps)
-    peak = train.learning_rate
-    after = {
-        "linear": optax.linear_schedule(peak, peak / 100, max(steps - warmup, 1)),
-        "plateau": optax.constant_schedule(peak),
-    }
-    return optax.join_schedules(
-        [optax.linear_schedule(peak / (warmup + 1), peak, max(warmup, 1)), after[train.schedule]], [warmup]
-    )
+class Schedule(NamedTuple):
+    """The learning rate, which runs in straight lines between these steps."""
+
+    steps: Any
+    rates: Any
+
+    @classmethod
+    def of(cls, train: ConfigDict, steps_per_epoch: int) -> "Schedule":
+        """Under `plateau` the loop lowers the rate, through `TrainState.rate_scale`."""
+        steps = epochs_of(train, steps_per_epoch) * steps_per_epoch
+        warmup = round(train.warmup * steps)
+        shares = 1 / (warmup + 1), 1, {"linear": 0.01, "plateau": 1}[train.schedule]
+        return cls(
+            np.array([0, warmup, max(steps, warmup + 1)], np.float32),
+            np.array([train.learning_rate * share for share in shares], np.float32),
+        )
+
+    def rate(self, step: jax.Array) -> jax.Array:
+        return jnp.interp(step, self.steps, self.rates)
 
 
 def make_optimizer(train: ConfigDict, model: Model, mesh: Mesh) -> optax.GradientTransformation:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jax import lax
 from jax.sharding import Mesh, NamedSharding
@@ -14,19 +15,26 @@ from ml_collections import ConfigDict
 
 from pin_jax.models.interface import FROZEN, PRETRAINED, Model, Params
 from pin_jax.runtime.mesh import compiler_options
-from pin_jax.training.optimizer import make_optimizer, make_schedule
+from pin_jax.training.optimizer import Schedule, make_optimizer
 
 Metrics = dict[str, jax.Array]
 
 
 class TrainState(NamedTuple):
-    """What an update changes. Every array is replicated."""
+    """What an update reads and changes. Every array is replicated.
+
+    The seed and the schedule are here, and not constants of the step, so that runs which differ only in
+    them share a compiled program.
+    """
 
     step: Any
     params: Params
     optimizer: Any
     rate_scale: Any
     """Multiplies the schedule's rate."""
+    seed: Any
+    """The data of the run's random key."""
+    schedule: Schedule
 
 
 class Batch(NamedTuple):
@@ -48,19 +56,25 @@ def _with_frozen(trained: Params, params: Params) -> Params:
     return jax.tree.map(lambda old, new: old if new is None else new, params, trained)
 
 
-def seeded_weights(model: Model, config: ConfigDict) -> Params:
-    return jax.jit(model.init)(jax.random.key(config.seed))
+def seed_and_schedule(config: ConfigDict, steps_per_epoch: int) -> tuple[np.ndarray, Schedule]:
+    """The last two parts of a `TrainState`, as host arrays."""
+    with jax.ensure_compile_time_eval():
+        seed = np.asarray(jax.random.key_data(jax.random.key(config.seed)))
+    return seed, Schedule.of(config.train, steps_per_epoch)
 
 
-def initial_state(model: Model, config: ConfigDict, mesh: Mesh, params: Params = None) -> TrainState:
+def initial_state(
+    model: Model, config: ConfigDict, steps_per_epoch: int, mesh: Mesh, params: Params = None
+) -> TrainState:
     """The state before step 0, with these weights or random ones; `jax.eval_shape` of this costs nothing."""
 
-    def make(params: Params) -> TrainState:
-        params = params or seeded_weights(model, config)
+    def make(params: Params, seed: jax.Array, schedule: Schedule) -> TrainState:
+        params = params or model.init(jax.random.wrap_key_data(seed))
         moments = make_optimizer(config.train, model, mesh).init(_trained(model, params))
-        return TrainState(jnp.int32(0), params, moments, jnp.float32(1))
+        return TrainState(jnp.int32(0), params, moments, jnp.float32(1), seed, schedule)
 
-    return jax.jit(make, out_shardings=NamedSharding(mesh, P()))(params)
+    replicated = jax.jit(make, out_shardings=NamedSharding(mesh, P()))
+    return replicated(params, *seed_and_schedule(config, steps_per_epoch))
 
 
 def make_gradient(model: Model, mesh: Mesh) -> Callable[[Params, Batch, jax.Array], tuple[Params, Metrics]]:
@@ -101,7 +115,7 @@ def make_gradient(model: Model, mesh: Mesh) -> Callable[[Params, Batch, jax.Arra
 
 
 def make_train_step(
-    model: Model, config: ConfigDict, steps_per_epoch: int, mesh: Mesh
+    model: Model, config: ConfigDict, mesh: Mesh
 ) -> Callable[[TrainState, Batch], tuple[TrainState, Metrics]]:
     """The jitted step, which consumes the state that it is given.
 
@@ -110,14 +124,13 @@ def make_train_step(
     """
     gradient = make_gradient(model, mesh)
     optimizer = make_optimizer(config.train, model, mesh)
-    schedule = make_schedule(config.train, steps_per_epoch)
 
     def train_step(state: TrainState, batch: Batch) -> tuple[TrainState, Metrics]:
-        key = jax.random.fold_in(jax.random.key(config.seed), state.step)
+        key = jax.random.fold_in(jax.random.wrap_key_data(state.seed), state.step)
         grads, losses = gradient(state.params, batch, key)
         with jax.named_scope("optimizer"):
             norm = optax.tree.norm(grads)
-            rate = schedule(state.step) * state.rate_scale
+            rate = state.schedule.rate(state.step) * state.rate_scale
             # A select on the results would copy the moments, which triples the update's time on a CPU.
             is_finite, scale = jnp.isfinite(norm), jnp.minimum(1, config.train.clip_norm / norm)
             clipped = jax.tree.map(lambda array: jnp.where(is_finite, scale * array, 0), grads)
@@ -131,7 +144,7 @@ def make_train_step(
             trained = jax.tree.map(updated, trained, direction, model.parameter_groups(trained))
             params = _with_frozen(trained, state.params)
         metrics = {**losses, "gradient_norm": norm, "learning_rate": rate}
-        return TrainState(state.step + 1, params, moments, state.rate_scale), metrics
+        return state._replace(step=state.step + 1, params=params, optimizer=moments), metrics
 
     return jax.jit(
         train_step,

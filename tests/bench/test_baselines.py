@@ -89,8 +89,8 @@ def test_both_kinds_of_kernel_give_pytorchs_losses_and_every_gradient(results, k
 def our_losses(preset):
     (model, config, params, batch), mesh = our_start(preset), mesh_of(1)
     step, state, losses = (
-        make_train_step(model, config, 1, mesh),
-        initial_state(model, config, mesh, params),
+        make_train_step(model, config, mesh),
+        initial_state(model, config, 1, mesh, params),
         [],
     )
     for _ in range(STEPS):

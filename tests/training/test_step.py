@@ -13,6 +13,7 @@ from pin_jax.evaluation.predictor import Predictor
 from pin_jax.training.compiling import compiled_ahead
 from pin_jax.training.feed import Feed
 from pin_jax.training.muon import muon, orthogonalised
+from pin_jax.training.optimizer import Schedule
 from pin_jax.training.step import initial_state, make_gradient, make_train_step
 from tests.models.pin.small import EXTENSIONS, close, corpus, lively_params, mesh_of, small_model
 
@@ -42,7 +43,7 @@ def step_on(devices, platform="cpu", **settings):
     config.train.warmup = 0.0
     mesh = mesh_of(devices)
     batch, _ = next(Feed(model, corpus().splits["train"], config, mesh).batches(0, 1))
-    return model, make_train_step(model, config, 10, mesh), initial_state(model, config, mesh), batch
+    return model, make_train_step(model, config, mesh), initial_state(model, config, 10, mesh), batch
 
 
 @pytest.fixture(scope="module")
@@ -94,6 +95,34 @@ def test_a_step_that_was_compiled_ahead_is_not_traced_again():
         for batch in batches * 2:
             state, _ = run(state, batch)
     assert state == 18 and sorted(traced) == [(2,), (3,), (4,)]
+
+
+def test_runs_that_differ_in_seed_and_schedule_share_one_program():
+    def lowered(seed, steps, **train):
+        (model, config), mesh = small_model(dropout=0.1, value_swap=0.5), mesh_of(1)
+        config.update(seed=seed, train=train)
+        feed, state = (
+            Feed(model, corpus().splits["train"], config, mesh),
+            initial_state(model, config, steps, mesh),
+        )
+        batch = feed.batch_of(feed.plan.epoch(0), 0)
+        return feed.plan.buckets, make_train_step(model, config, mesh).lower(state, batch).as_text()
+
+    assert lowered(0, 10) == lowered(7, 33, learning_rate=0.5, warmup=0.3, epochs=2, schedule="plateau")
+
+
+@pytest.mark.parametrize(
+    ("settings", "rates"),
+    [
+        ({"warmup": 0.3}, [0.25, 0.5, 1, 1 - 0.99 * 2 / 7, 0.01, 0.01]),
+        ({"warmup": 0.0}, [1, 0.901, 0.703, 0.505, 0.01, 0.01]),
+        ({"warmup": 0.3, "schedule": "plateau"}, [0.25, 0.5, 1, 1, 1, 1]),
+    ],
+)
+def test_the_rate_warms_up_and_then_falls_or_stays(settings, rates):
+    _, config = small_model()
+    config.train.update(learning_rate=1.0, epochs=2, **settings)
+    np.testing.assert_allclose(Schedule.of(config.train, 5).rate(np.array([0, 1, 3, 5, 10, 11])), rates, 1e-5)
 
 
 def equations(jaxpr):

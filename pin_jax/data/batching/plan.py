@@ -86,14 +86,15 @@ class Plan(ABC):
         self._microbatches, self._block_words = microbatches, block_words
         self.steps_per_epoch = math.ceil(len(examples.longest) / batch_size)
         self._draw = functools.lru_cache(maxsize=1)(self._draw_afresh)
-        self.buckets = self._fit_buckets(*self._draw(0), shapes)
+        # One draw serves every seed, so that their runs have the same shapes and share compiled programs.
+        self.buckets = self._fit_buckets(*self._draw(0, 0), shapes)
 
     def epoch(self, number: int) -> Epoch:
-        examples, batches = self._draw(number)
+        examples, batches = self._draw(self._seed, number)
         return Epoch(examples, batches, [self.bucket_for(examples, batch) for batch in batches])
 
-    def _draw_afresh(self, epoch: int) -> tuple[Examples, list[np.ndarray]]:
-        rng = np.random.default_rng([self._seed, epoch])
+    def _draw_afresh(self, seed: int, epoch: int) -> tuple[Examples, list[np.ndarray]]:
+        rng = np.random.default_rng([seed, epoch])
         examples = self._examples.augmented(rng)
         return examples, self._batches(examples, rng)
 

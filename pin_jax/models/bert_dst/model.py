@@ -1,7 +1,7 @@
 """BERT-DST behind the model interface."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 import jax
@@ -118,12 +118,12 @@ class BertDst(Model):
     def init(self, key: jax.Array) -> Params:
         return self._network.init(key, self._empty_block(8))["params"]
 
-    def warm_start(self, params: Params, parent: Any, parent_params: Params) -> Params:
+    def warm_start(self, fresh: Callable[[], Params], parent: Any, parent_params: Params) -> Params:
         """A slot starts from the old one of its name. Any other gets fresh heads on an old encoder."""
         known = np.isin(self.slots, parent.slots)
         sources = [parent.slots.index(slot) if slot in parent.slots else 0 for slot in self.slots]
-        fresh, old = params["reader"], parent_params["reader"]
-        heads = {name: np.array(array) for name, array in fresh.items() if name != "bert"}
+        old = parent_params["reader"]
+        heads = {name: np.array(array) for name, array in fresh()["reader"].items() if name != "bert"}
         for name in heads.keys() - {"choice_weight"}:
             heads[name][known] = old[name][sources][known]
         for slot in self.choices.keys() & parent.choices.keys():

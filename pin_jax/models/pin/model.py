@@ -1,6 +1,6 @@
 """PIN behind the model interface."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, ClassVar
@@ -168,9 +168,9 @@ class Pin(Model):
     def init(self, key: jax.Array) -> Params:
         return self._network.init(key, method="create")["params"]
 
-    def warm_start(self, params: Params, parent: Any, parent_params: Params) -> Params:
+    def warm_start(self, fresh: Callable[[], Params], parent: Any, parent_params: Params) -> Params:
         old = Weights(parent_params, parent.assets(), parent.settings)
-        return inherited(Weights(params, self._assets, self.settings), old)
+        return inherited(Weights(fresh(), self._assets, self.settings), old)
 
     def with_pretrained(self, params: Params, train: ConfigDict) -> Params:
         word_vectors, char_ngrams = train.word_vectors, train.char_ngrams

@@ -141,7 +141,7 @@ def training_rows(mixture: Mixture, split: Callable[[Dialogue], list[Passage]], 
 
     def redraw(seed: int) -> Rows:
         with lock:
-            # A plan always asks for its first epoch first, and that one has been drawn already.
+            # A plan first asks for the draw that it fits its bucket to, and that has been made already.
             seeds[:] = seeds or [seed]
             return first if first and seed == seeds[0] else draw(seed)
 

@@ -3,7 +3,7 @@
 import copy
 import functools
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Self
 
 import jax
@@ -123,7 +123,7 @@ class SchemaDst(Model):
         )
         return self._network.around(encoder, params["head"])
 
-    def warm_start(self, params: Params, parent: Any, parent_params: Params) -> Params:
+    def warm_start(self, fresh: Callable[[], Params], parent: Any, parent_params: Params) -> Params:
         """No weight belongs to a slot, so all of them carry over."""
         return parent_params
 

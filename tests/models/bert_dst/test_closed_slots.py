@@ -69,7 +69,7 @@ def test_fine_tuning_keeps_what_was_learnt_of_each_value(shared_encoder):
         closed("area,price", area="east", price="any cheap dear"),
     )
     old, fresh = lively_params(parent), jax.tree.map(np.zeros_like, lively_params(model))
-    weight = model.warm_start(fresh, parent, old)["reader"]["choice_weight"]
+    weight = model.warm_start(lambda: fresh, parent, old)["reader"]["choice_weight"]
     np.testing.assert_array_equal(weight[1, ..., 2], old["reader"]["choice_weight"][0, ..., 0])
     assert not weight[0].any() and not weight[1, ..., :2].any()
 

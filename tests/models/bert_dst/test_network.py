@@ -96,11 +96,11 @@ def test_conversations_give_the_states_of_a_batch(caplog, earlier):
 def test_both_steps_lower_for_accelerators():
     (model, config), mesh = small_model(platform="tpu", precision="bfloat16", dropout=0.1), mesh_of(4)
     batch, _ = next(Feed(model, corpus().splits["train"], config, mesh).batches(0, 1))
-    state, work = initial_state(model, config, mesh), model.prediction_blocks(corpus().splits["dev"], 4)
+    state, work = initial_state(model, config, 10, mesh), model.prediction_blocks(corpus().splits["dev"], 4)
     capacity, shards = work.rounds[0]
     blocks = jax.tree.map(lambda *arrays: np.stack(arrays), *(work.pack(each, capacity) for each in shards))
     for function, arguments in (
-        (make_train_step(model, config, 10, mesh), (state, batch)),
+        (make_train_step(model, config, mesh), (state, batch)),
         (Predictor(model, mesh).step, (state.params, blocks)),
     ):
         assert jax.export.export(function, platforms=["tpu", "cuda"])(*arguments).nr_devices == 4
