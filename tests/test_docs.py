@@ -45,7 +45,7 @@ def shrunk(arguments):
     """The same training, for seconds instead of hours."""
     config = load_config(arguments[1].removeprefix("--config="), ["--config.data.path=any"])
     size = "model.hidden_size=8" if config.model.name == "pin" else f"model.encoder={encoder()}"
-    arguments = [argument.replace("--seeds=0,1", "--seeds=0") for argument in arguments]
+    arguments = [re.sub(r"^(--(seeds|vary)=[^,]*),.*", r"\1", argument) for argument in arguments]
     return [*arguments, *(f"--config.{setting}" for setting in (size, "train.epochs=1", "train.shapes=1"))]
 
 
@@ -103,7 +103,8 @@ def test_the_guide_leads_from_logs_to_a_bot(home):
     assert corrected["turns"][1]["predicted"] == {"instrument": "harp", "day": "tuesday", "arrival": "16:00"}
     (home / "corrected.jsonl").write_text(json.dumps(corrected))
     (home / "held-out.jsonl").write_text(json.dumps(held_out).replace('"predicted"', '"state"'))
-    assert cli(*train, "--config.train.epochs=1") == 0
+    few = (f"--config.model.{kind}=0.02" for kind in ("edited", "simulated", "invented"))
+    assert cli(*train, "--config.train.epochs=1", *few) == 0
     assert [cli(*arguments) for arguments in others] == [0, 0, 0]
     run_python(*blocks(GUIDE, "python"))
 
