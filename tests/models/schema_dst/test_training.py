@@ -5,9 +5,11 @@ from dataclasses import replace
 
 import jax
 import numpy as np
+from jax.test_util import check_grads
 
 from pin_jax import Dialogue, Tracker, Turn
 from pin_jax.data.schema import Slot
+from pin_jax.models.schema_dst.head import _for_cells
 from pin_jax.models.schema_dst.labels import COLUMNS, COLUMNS_OF_SPANS, labels_of
 from pin_jax.models.schema_dst.rows import USUAL_ROOM, Stretch, fill_rows, places_in
 from pin_jax.models.schema_dst.schemas import implied_schema
@@ -60,6 +62,14 @@ def test_every_epoch_has_as_many_rows_and_all_real_turns():
     for epoch in (rows.augmented(np.random.default_rng(seed)) for seed in range(3)):
         assert len(epoch.rows) == len(rows.rows)
         assert epoch.counts.sum() == sum(len(each.turns) for each in dialogues)
+
+
+def test_the_look_up_of_biases_has_the_derivative_of_what_it_computes():
+    rng = np.random.default_rng(0)
+    table, entries = rng.normal(size=(2, 3, 4, 5)).astype("f"), rng.integers(4, size=(2, 7))
+    chosen = jax.nn.one_hot(entries, 4)
+    np.testing.assert_array_equal(_for_cells(table, chosen)[1], table[1][:, entries[1]])
+    check_grads(lambda table: _for_cells(table, chosen), (table,), order=1, eps=0.1)
 
 
 def test_it_learns_exports_and_tracks_another_schema(tmp_path, capsys):
