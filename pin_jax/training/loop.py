@@ -24,9 +24,9 @@ from pin_jax.storage.progress import Progress
 from pin_jax.storage.work_folder import WorkFolder
 from pin_jax.training.compiling import compiled_ahead
 from pin_jax.training.feed import Feed
-from pin_jax.training.optimizer import epochs_of
+from pin_jax.training.optimizer import Schedule, epochs_of
 from pin_jax.training.progress_bar import progress_bar
-from pin_jax.training.step import Metrics, TrainState, initial_state, make_train_step, seed_and_schedule
+from pin_jax.training.step import Metrics, TrainState, initial_state, make_train_step
 
 _STEPS_IN_FLIGHT = 2
 """Enough that the device always has the next step, and so few that a stop comes at once."""
@@ -56,8 +56,8 @@ class Loop:
         steps = self._feed.steps_per_epoch
         if progress.step:
             step, scale = np.int32(progress.step), np.float32(progress.rate_scale)
-            state = TrainState(step, params, moments, scale, *seed_and_schedule(config, steps))
-            self._state = replicate(state, mesh)
+            seed, schedule = np.uint32(config.seed), Schedule.of(config.train, steps)
+            self._state = replicate(TrainState(step, params, moments, scale, seed, schedule), mesh)
         else:
             self._state = initial_state(model, config, steps, mesh, params)
         self._epochs = epochs_of(config.train, steps)

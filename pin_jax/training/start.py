@@ -10,6 +10,7 @@ from pin_jax.data import word_vectors
 from pin_jax.errors import UserError
 from pin_jax.models.interface import Model, Params
 from pin_jax.storage.stored_model import StoredModel, load_model
+from pin_jax.training.step import seeded_weights
 
 logger = logging.getLogger(__name__)
 
@@ -43,12 +44,12 @@ def check_files(config: ConfigDict) -> None:
             word_vectors.check_file(config[key], key)
 
 
-def seeded_weights(model: Model, config: ConfigDict) -> Params:
-    return jax.device_get(jax.jit(model.init)(jax.random.key(config.seed)))
-
-
 def first_weights(model: Model, config: ConfigDict, parent: StoredModel | None) -> Params:
     """Host arrays, the same on every host."""
+
+    def fresh() -> Params:
+        return jax.device_get(seeded_weights(model, config))
+
     if parent:
-        return model.warm_start(lambda: seeded_weights(model, config), parent.model, parent.params)
-    return model.with_pretrained(seeded_weights(model, config), config.train)
+        return model.warm_start(fresh, parent.model, parent.params)
+    return model.with_pretrained(fresh(), config.train)

@@ -33,7 +33,6 @@ class TrainState(NamedTuple):
     rate_scale: Any
     """Multiplies the schedule's rate."""
     seed: Any
-    """The data of the run's random key."""
     schedule: Schedule
 
 
@@ -56,11 +55,8 @@ def _with_frozen(trained: Params, params: Params) -> Params:
     return jax.tree.map(lambda old, new: old if new is None else new, params, trained)
 
 
-def seed_and_schedule(config: ConfigDict, steps_per_epoch: int) -> tuple[np.ndarray, Schedule]:
-    """The last two parts of a `TrainState`, as host arrays."""
-    with jax.ensure_compile_time_eval():
-        seed = np.asarray(jax.random.key_data(jax.random.key(config.seed)))
-    return seed, Schedule.of(config.train, steps_per_epoch)
+def seeded_weights(model: Model, config: ConfigDict) -> Params:
+    return jax.jit(model.init)(jax.random.key(config.seed))
 
 
 def initial_state(
@@ -69,12 +65,12 @@ def initial_state(
     """The state before step 0, with these weights or random ones; `jax.eval_shape` of this costs nothing."""
 
     def make(params: Params, seed: jax.Array, schedule: Schedule) -> TrainState:
-        params = params or model.init(jax.random.wrap_key_data(seed))
+        params = params or seeded_weights(model, config)
         moments = make_optimizer(config.train, model, mesh).init(_trained(model, params))
         return TrainState(jnp.int32(0), params, moments, jnp.float32(1), seed, schedule)
 
     replicated = jax.jit(make, out_shardings=NamedSharding(mesh, P()))
-    return replicated(params, *seed_and_schedule(config, steps_per_epoch))
+    return replicated(params, np.uint32(config.seed), Schedule.of(config.train, steps_per_epoch))
 
 
 def make_gradient(model: Model, mesh: Mesh) -> Callable[[Params, Batch, jax.Array], tuple[Params, Metrics]]:
@@ -126,7 +122,7 @@ def make_train_step(
     optimizer = make_optimizer(config.train, model, mesh)
 
     def train_step(state: TrainState, batch: Batch) -> tuple[TrainState, Metrics]:
-        key = jax.random.fold_in(jax.random.wrap_key_data(state.seed), state.step)
+        key = jax.random.fold_in(jax.random.key(state.seed), state.step)
         grads, losses = gradient(state.params, batch, key)
         with jax.named_scope("optimizer"):
             norm = optax.tree.norm(grads)

@@ -10,7 +10,7 @@ import pytest
 
 from pin_jax import models
 from pin_jax.storage.stored_model import load_model
-from pin_jax.training.start import seeded_weights
+from pin_jax.training.step import seeded_weights
 from tests.training import runs
 
 PAGE = (runs.ROOT / "docs/changing-a-model.md").read_text(encoding="utf-8")
